@@ -1,0 +1,28 @@
+//! The language model. Knows nothing of rules or labels.
+//!
+//! The one primitive is a tree of tokens: callers name whole token paths, and whatever paths
+//! share is computed once.
+
+mod checkpoint;
+mod config;
+mod decoder;
+mod hardware;
+mod hub;
+mod int8;
+mod model;
+mod outlook;
+mod tensors;
+mod tree;
+mod vector;
+
+pub use hardware::{Device, Hardware, Precision};
+pub use hub::{DEFAULT_MODEL, Download, ModelId};
+pub use model::Model;
+pub use outlook::{Direction, Outlook};
+
+pub use vector::{add_scaled, dot};
+
+pub type Token = u32;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,232 @@
+//! A loaded model: its tokenizer, and the scheduling of token paths into batches.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use candle_core::{DType, Tensor};
+use tokenizers::Tokenizer;
+
+use super::Token;
+use super::checkpoint::Checkpoint;
+use super::config::Config;
+use super::decoder::{Decoder, Layers, floats};
+use super::hardware::{Hardware, Precision};
+use super::hub::{Download, ModelId, Source};
+use super::int8::Int8;
+use super::outlook::{Direction, Outlook};
+use super::tensors::Tensors;
+use super::tree::{NodeId, Tree};
+
+/// The memory for the keys and values of held paths.
+const HELD_BYTES: usize = 512 << 20;
+
+pub struct Model {
+    id: ModelId,
+    engine: String,
+    fingerprint: u64,
+    config: Config,
+    tokenizer: Tokenizer,
+    embeddings: Tensor,
+    head: Tensor,
+    layers: Box<dyn Layers>,
+    tree: Tree,
+    batch_size: usize,
+    held_limit: usize,
+    tokens_run: u64,
+}
+
+impl Model {
+    pub fn load(id: &ModelId, hardware: Hardware, download: Download) -> Result<Self> {
+        let device = hardware.device.open()?;
+        let mut source = Source::new(id, download);
+        let checkpoint = Checkpoint::open(&mut source)?;
+        Self::build(source.id, checkpoint, device, hardware.precision)
+            .with_context(|| format!("cannot load the model {}", id.name))
+    }
+
+    fn build(
+        id: ModelId,
+        checkpoint: Checkpoint,
+        device: candle_core::Device,
+        precision: Precision,
+    ) -> Result<Self> {
+        let config = checkpoint.config.clone();
+        let embeddings = checkpoint.weight("model.embed_tokens.weight")?;
+        let head = checkpoint.optional("lm_head.weight")?.unwrap_or_else(|| embeddings.clone());
+        let place = if device.is_cuda() {
+            "cuda"
+        } else if device.is_metal() {
+            "metal"
+        } else {
+            "cpu"
+        };
+        let batch_size = if device.is_cpu() { 256 } else { 4096 };
+        let (layers, arithmetic, bytes): (Box<dyn Layers>, _, _) =
+            if device.is_cpu() && precision == Precision::Fast {
+                (Box::new(Decoder::load(Int8::new(&config)?, &checkpoint, &head)?), "int8", 2)
+            } else {
+                let dtype = if precision == Precision::Fast { DType::BF16 } else { DType::F32 };
+                let backend = Tensors { config: config.clone(), device, dtype };
+                (Box::new(Decoder::load(backend, &checkpoint, &head)?), dtype.as_str(), dtype.size_in_bytes())
+            };
+        // Training changes every layer, so a corner of the first and the last tells models apart.
+        let mut corners = Vec::new();
+        for layer in [0, config.depth - 1] {
+            corners.extend(floats(
+                &checkpoint.weight(&format!("model.layers.{layer}.mlp.down_proj.weight"))?.get(0)?,
+            )?);
+        }
+        Ok(Self {
+            id,
+            engine: format!("{place} {arithmetic}"),
+            fingerprint: xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&corners)),
+            held_limit: HELD_BYTES / (2 * config.depth * config.kv_heads * config.head_size * bytes),
+            config,
+            tokenizer: checkpoint.tokenizer,
+            embeddings,
+            head,
+            layers,
+            tree: Tree::default(),
+            batch_size,
+            tokens_run: 0,
+        })
+    }
+
+    pub fn id(&self) -> &ModelId {
+        &self.id
+    }
+
+    /// The device and its arithmetic, such as `cpu int8`.
+    pub fn engine(&self) -> &str {
+        &self.engine
+    }
+
+    /// Differs between models with different weights.
+    pub fn fingerprint(&self) -> u64 {
+        self.fingerprint
+    }
+
+    /// Tokens that have gone through the model, in full or in part.
+    pub fn tokens_run(&self) -> u64 {
+        self.tokens_run
+    }
+
+    /// The number of tokens that this device reads efficiently at once.
+    pub fn batch_size(&self) -> usize {
+        self.batch_size
+    }
+
+    /// The length of one token's states in [`Self::states`].
+    pub fn state_width(&self) -> usize {
+        2 * self.config.width
+    }
+
+    /// The tokens that the model expects at the start of any text.
+    pub fn start(&self) -> Result<Vec<Token>> {
+        Ok(self.tokenizer.encode_fast("", true).map_err(|error| anyhow!(error))?.get_ids().to_vec())
+    }
+
+    /// Text as tokens, none of them a control token.
+    pub fn encode(&self, text: &str) -> Result<Vec<Token>> {
+        Ok(self.tokenizer.encode_fast(text, false).map_err(|error| anyhow!(error))?.get_ids().to_vec())
+    }
+
+    pub fn decode(&self, tokens: &[Token]) -> Result<String> {
+        self.tokenizer.decode(tokens, false).map_err(|error| anyhow!(error))
+    }
+
+    pub fn direction(&self, token: Token) -> Result<Direction> {
+        Ok(Direction(floats(&self.head.get(token as usize)?)?))
+    }
+
+    /// Keeps a path's keys and values for later calls, within a bound on memory.
+    pub fn hold(&mut self, path: &[Token]) {
+        self.tree.hold(path, self.held_limit);
+    }
+
+    /// Forgets all but the held paths. Callers do so between jobs, which is what bounds memory.
+    pub fn forget(&mut self) {
+        self.tree.prune();
+    }
+
+    /// For each path, two middle-layer states of every token after the first `skip`.
+    /// The upper layers are not run.
+    pub fn states(&mut self, paths: &[&[Token]], skip: usize) -> Result<Vec<Vec<f32>>> {
+        let paths = self.insert(paths)?;
+        let read: HashSet<NodeId> = paths.iter().flat_map(|path| &path[skip..]).copied().collect();
+        self.run_lower(&paths, &read)?;
+        let taps = |&id: &NodeId| self.tree.nodes[id as usize].taps.as_deref().unwrap_or_default();
+        Ok(paths.iter().map(|path| path[skip..].iter().map(taps).collect::<Vec<_>>().concat()).collect())
+    }
+
+    /// What the model expects after each path.
+    pub fn outlooks(&mut self, paths: &[&[Token]]) -> Result<Vec<Outlook>> {
+        let paths = self.insert(paths)?;
+        let ends: Vec<NodeId> = paths.iter().filter_map(|path| path.last().copied()).collect();
+        let wanted: HashSet<NodeId> = ends.iter().copied().collect();
+        let due = due(&paths, |id| wanted.contains(&id) || !self.tree.nodes[id as usize].upper);
+        self.run_lower(&paths, &due.iter().copied().collect())?;
+
+        let mut outlooks = HashMap::new();
+        for nodes in self.batches(&due) {
+            let taps = nodes.iter().flat_map(|&id| &self.tree.nodes[id as usize].taps);
+            let states = taps.map(|taps| &taps[self.config.width..]).collect::<Vec<_>>().concat();
+            let (rows, ids): (Vec<u32>, Vec<NodeId>) =
+                (0..).zip(nodes).filter(|(_, id)| wanted.contains(id)).unzip();
+            let (batch, layers) = (self.tree.batch(nodes), &mut self.layers);
+            outlooks.extend(ids.into_iter().zip(in_pool(|| layers.upper(&batch, states, &rows))?));
+            nodes.iter().for_each(|&id| self.tree.node(id).upper = true);
+        }
+        Ok(ends.iter().map(|end| outlooks[end].clone()).collect())
+    }
+
+    fn insert(&mut self, paths: &[&[Token]]) -> Result<Vec<Vec<NodeId>>> {
+        let limit = self.config.max_positions;
+        for path in paths {
+            ensure!(
+                (1..=limit).contains(&path.len()),
+                "the model reads 1 to {limit} tokens, not {}",
+                path.len()
+            );
+        }
+        Ok(paths.iter().map(|path| self.tree.insert(path)).collect())
+    }
+
+    /// Runs the lower layers for new nodes, and again for those in `read` whose states were dropped.
+    fn run_lower(&mut self, paths: &[Vec<NodeId>], read: &HashSet<NodeId>) -> Result<()> {
+        let due = due(paths, |id| {
+            let node = &self.tree.nodes[id as usize];
+            !node.lower || (node.taps.is_none() && read.contains(&id))
+        });
+        for nodes in self.batches(&due) {
+            let tokens = nodes.iter().map(|&id| self.tree.nodes[id as usize].token);
+            let embeddings = floats(
+                &self.embeddings.index_select(&Tensor::from_iter(tokens, self.embeddings.device())?, 0)?,
+            )?;
+            let (batch, layers, width) = (self.tree.batch(nodes), &mut self.layers, self.config.width);
+            let [first, second] = in_pool(|| layers.lower(&batch, embeddings))?;
+            for (&id, (first, second)) in nodes.iter().zip(first.chunks(width).zip(second.chunks(width))) {
+                let node = self.tree.node(id);
+                (node.lower, node.taps) = (true, Some([first, second].concat().into()));
+            }
+            self.tokens_run += nodes.len() as u64;
+        }
+        Ok(())
+    }
+
+    /// Batches of equal size: a small last one would cost a whole pass over the weights.
+    fn batches<'a>(&self, nodes: &'a [NodeId]) -> std::slice::Chunks<'a, NodeId> {
+        nodes.chunks(nodes.len().div_ceil(nodes.len().div_ceil(self.batch_size).max(1)).max(1))
+    }
+}
+
+/// The nodes that need work, once each, ancestors first.
+fn due(paths: &[Vec<NodeId>], needs_work: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
+    let mut seen = HashSet::new();
+    paths.iter().flatten().copied().filter(|&id| needs_work(id) && seen.insert(id)).collect()
+}
+
+/// From outside the thread pool, each of a pass's hundreds of parallel steps would cost a sleep and a wake.
+fn in_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    rayon::scope(|_| work())
+}

@@ -1,0 +1,54 @@
+//! What the model expects after a path, small enough to keep for thousands of paths.
+
+use serde::{Deserialize, Serialize};
+
+use super::Token;
+
+/// An outlook lists at most this many next tokens, none of them rarer than [`RAREST`].
+pub const LISTED: usize = 12;
+pub const RAREST: f32 = 0.005;
+
+/// A softmax over the vocabulary, reduced to its normaliser and its likeliest tokens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub log_total: f32,
+    /// With their probabilities, likeliest first.
+    pub likely: Vec<(Token, f32)>,
+}
+
+impl Summary {
+    /// From `logits` that include the largest.
+    pub fn new(log_total: f32, logits: impl Iterator<Item = (Token, f32)>) -> Self {
+        let floor = log_total + RAREST.ln();
+        let likely = logits.filter(|&(_, logit)| logit >= floor);
+        let mut likely: Vec<_> = likely.map(|(token, logit)| (token, (logit - log_total).exp())).collect();
+        likely.sort_by(|a, b| b.1.total_cmp(&a.1));
+        likely.truncate(LISTED);
+        Self { log_total, likely }
+    }
+}
+
+/// One token's row of the output head.
+pub struct Direction(pub(super) Vec<f32>);
+
+/// The final state after a path. Any next token's probability is one dot product away.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outlook {
+    pub(super) state: Box<[f32]>,
+    pub(super) summary: Summary,
+}
+
+impl Outlook {
+    pub fn state(&self) -> &[f32] {
+        &self.state
+    }
+
+    /// The likeliest next tokens with their probabilities, likeliest first.
+    pub fn likely(&self) -> &[(Token, f32)] {
+        &self.summary.likely
+    }
+
+    pub fn log_probability(&self, next: &Direction) -> f32 {
+        (super::vector::dot(&self.state, &next.0) - self.summary.log_total).min(0.0)
+    }
+}

@@ -1,0 +1,58 @@
+//! Arithmetic on one vector, in the widest instructions that the processor has.
+
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, SimdOp};
+
+/// Runs `work` compiled for this processor's vector instructions. Whatever it calls must be
+/// `#[inline(always)]`, or it falls back to the baseline's.
+#[inline(always)]
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    struct Work<F>(F);
+    impl<T, F: FnOnce() -> T> SimdOp for Work<F> {
+        type Output = T;
+        #[inline(always)]
+        fn eval<I: Isa>(self, _: I) -> T {
+            self.0()
+        }
+    }
+    Work(work).dispatch()
+}
+
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    struct Dot<'a>(&'a [f32], &'a [f32]);
+    impl SimdOp for Dot<'_> {
+        type Output = f32;
+        #[inline(always)]
+        fn eval<I: Isa>(self, isa: I) -> f32 {
+            let ops = isa.f32();
+            // Four sums hide the latency of the multiply-add.
+            let mut sums = [ops.zero(); 4];
+            let (mut a, mut b) = (self.0.chunks_exact(4 * ops.len()), self.1.chunks_exact(4 * ops.len()));
+            for (a, b) in (&mut a).zip(&mut b) {
+                let (a, b) = (ops.load_many::<4>(a), ops.load_many::<4>(b));
+                for i in 0..4 {
+                    sums[i] = ops.mul_add(a[i], b[i], sums[i]);
+                }
+            }
+            let rest: f32 = a.remainder().iter().zip(b.remainder()).map(|(a, b)| a * b).sum();
+            rest + ops.sum(ops.add(ops.add(sums[0], sums[1]), ops.add(sums[2], sums[3])))
+        }
+    }
+    Dot(a, b).dispatch()
+}
+
+/// `sum += scale × x`
+pub fn add_scaled(sum: &mut [f32], scale: f32, x: &[f32]) {
+    vectorised(
+        #[inline(always)]
+        || sum.iter_mut().zip(x).for_each(|(sum, x)| *sum += scale * x),
+    );
+}
+
+pub fn rms_norm(x: &mut [f32], gain: &[f32], epsilon: f32) {
+    let scale = (dot(x, x) / x.len() as f32 + epsilon).sqrt().recip();
+    vectorised(
+        #[inline(always)]
+        || x.iter_mut().zip(gain).for_each(|(x, gain)| *x *= scale * gain),
+    );
+}
