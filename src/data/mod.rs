@@ -1,5 +1,20 @@
 //! Records, file formats, text segmentation and the scorer. Knows nothing of models.
 
+mod gaps;
+mod mistake;
+mod passage;
+mod printable;
+mod read;
 mod record;
+mod sample;
+mod score;
+pub mod write;
 
+pub use mistake::{Mistake, MistakeClass, mistakes};
+pub use passage::passages;
+pub use printable::printable;
+pub use read::{Dataset, Document, Format, load, parse};
 pub use record::*;
+pub use sample::{fingerprint, sample, shared};
+pub use score::{Counts, Score};
+pub use write::create;

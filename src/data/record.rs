@@ -1,5 +1,7 @@
 //! A text and what is marked in it.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 /// A range of a text in Unicode code points, end exclusive.
@@ -10,6 +12,26 @@ pub struct Span {
 }
 
 impl Span {
+    pub fn len(self) -> usize {
+        self.end.saturating_sub(self.start)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The smallest span that holds both.
+    pub fn cover(self, other: Span) -> Span {
+        Span { start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+
+    /// Without the white space at either end, which may leave nothing.
+    pub(super) fn trimmed(self, text: &[char]) -> Span {
+        let start = self.start + text[self.start..self.end].iter().take_while(|c| c.is_whitespace()).count();
+        let end = self.end - text[start..self.end].iter().rev().take_while(|c| c.is_whitespace()).count();
+        Span { start, end }
+    }
+
     pub fn overlaps(self, other: Span) -> bool {
         self.start < other.end && other.start < self.end
     }
@@ -22,7 +44,7 @@ impl Span {
     pub fn of(self, text: &str) -> &str {
         let byte = |text: &str, n| text.char_indices().nth(n).map_or(text.len(), |(at, _)| at);
         let rest = &text[byte(text, self.start)..];
-        &rest[..byte(rest, self.end.saturating_sub(self.start))]
+        &rest[..byte(rest, self.len())]
     }
 }
 
@@ -84,4 +106,59 @@ pub struct Record {
     pub relations: Vec<Relation>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unplaced: Vec<Unplaced>,
+}
+
+impl Record {
+    /// The label of each annotation of this kind that has a place in the text, repeats included.
+    pub fn labels(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        let (entities, relations) = match kind {
+            Kind::Entity => (&self.entities[..], &[][..]),
+            Kind::Relation => (&[][..], &self.relations[..]),
+        };
+        entities.iter().map(|e| e.label.as_str()).chain(relations.iter().map(|r| r.label.as_str()))
+    }
+
+    /// Makes the earlier mention the head of each relation with one of these labels, and removes repeats.
+    pub fn orient(&mut self, symmetric: &[String]) {
+        let mut seen = HashSet::new();
+        self.relations.retain_mut(|relation| {
+            let place = |index: usize| (self.entities[index].span, &self.entities[index].label);
+            if symmetric.contains(&relation.label) && place(relation.tail) < place(relation.head) {
+                std::mem::swap(&mut relation.head, &mut relation.tail);
+            }
+            seen.insert((place(relation.head), place(relation.tail), relation.label.clone()))
+        });
+    }
+
+    /// Takes over the annotations of a part of this text that starts at code point `offset`.
+    pub fn absorb(&mut self, part: Record, offset: usize) {
+        let first = self.entities.len();
+        self.entities.extend(part.entities.into_iter().map(|entity| Entity {
+            span: Span { start: entity.span.start + offset, end: entity.span.end + offset },
+            ..entity
+        }));
+        self.relations.extend(part.relations.into_iter().map(|relation| Relation {
+            head: relation.head + first,
+            tail: relation.tail + first,
+            ..relation
+        }));
+        self.unplaced.extend(part.unplaced);
+    }
+}
+
+/// Slices one text many times. [`Span::of`] walks the text on each call, which is quadratic in a document.
+pub struct Slicer<'a> {
+    text: &'a str,
+    bytes: Vec<usize>,
+}
+
+impl<'a> Slicer<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Slicer { text, bytes: text.char_indices().map(|(at, _)| at).collect() }
+    }
+
+    pub fn slice(&self, span: Span) -> &'a str {
+        let byte = |point: usize| self.bytes.get(point).copied().unwrap_or(self.text.len());
+        &self.text[byte(span.start)..byte(span.start + span.len())]
+    }
 }

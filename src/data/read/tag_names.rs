@@ -1,0 +1,121 @@
+//! Finds out what integer tags stand for.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+
+use super::MAX_RECORD_BYTES;
+use super::input::Input;
+use super::notes::Notes;
+
+/// Files beside the data that may name its tags.
+pub const NAME_FILES: [&str; 8] = [
+    "label.json",
+    "labels.json",
+    "label2id.json",
+    "id2label.json",
+    "labels.txt",
+    "tags.txt",
+    "dataset_info.json",
+    "dataset_infos.json",
+];
+
+pub struct TagNames {
+    names: BTreeMap<i64, String>,
+    /// Where the names are from. None if they were made up, and so can be for any number.
+    origin: Option<String>,
+}
+
+impl TagNames {
+    /// From a list of names, a map in either direction, or a Hugging Face description of `column`.
+    pub fn from_json(value: &Value, column: &str, origin: &str) -> Option<TagNames> {
+        let names = names(value, column).filter(|names| !names.is_empty())?;
+        Some(TagNames { names, origin: Some(origin.to_owned()) })
+    }
+
+    pub fn beside(folder: Option<&Path>, column: &str) -> Result<Option<TagNames>> {
+        let paths = folder.into_iter().flat_map(|folder| NAME_FILES.map(|name| folder.join(name)));
+        for path in paths.filter(|path| path.is_file()) {
+            let origin = path.display().to_string();
+            let read = || -> Result<Value> {
+                let text = String::from_utf8(Input::new(File::open(&path)?).up_to(MAX_RECORD_BYTES, None)?)?;
+                Ok(if origin.ends_with(".txt") {
+                    text.trim().lines().collect()
+                } else {
+                    serde_json::from_str(&text)?
+                })
+            };
+            let value = read().with_context(|| format!("cannot read the names of tags from {origin}"))?;
+            if let Some(names) = TagNames::from_json(&value, column, &origin) {
+                return Ok(Some(names));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Makes names up. The commonest number means no mention, and a number that nearly always follows one
+    /// other number continues that one's mention.
+    pub fn infer(sentences: &[Vec<i64>], notes: &mut Notes) -> TagNames {
+        let mut counts = BTreeMap::<i64, usize>::new();
+        let mut before = BTreeMap::<i64, BTreeMap<Option<i64>, usize>>::new();
+        for sentence in sentences {
+            let mut last = None;
+            for &tag in sentence {
+                *counts.entry(tag).or_default() += 1;
+                if last != Some(tag) {
+                    *before.entry(tag).or_default().entry(last).or_default() += 1;
+                }
+                last = Some(tag);
+            }
+        }
+        // In a handful of sentences the commonest may be chance, so custom is given some weight.
+        let weight = |(tag, count): (&i64, &usize)| (count * if *tag == 0 { 4 } else { 1 }, *tag);
+        let outside = counts.iter().map(weight).max().map_or(0, |(_, tag)| tag);
+        let mut names = BTreeMap::from([(outside, "O".to_owned())]);
+        for (&tag, earlier) in before.iter().filter(|(tag, _)| **tag != outside) {
+            let runs: usize = earlier.values().sum();
+            let opener =
+                earlier.iter().find(|(_, count)| 10 * **count >= 9 * runs).and_then(|(last, _)| *last);
+            if let Some(opener) = opener.filter(|opener| *opener != outside && !names.contains_key(opener)) {
+                names.entry(tag).or_insert(format!("I-TAG_{opener}"));
+                names.insert(opener, format!("B-TAG_{opener}"));
+            }
+        }
+        let pairs =
+            names.iter().filter_map(|(tag, name)| Some(format!(", {}+{tag}", name.strip_prefix("I-TAG_")?)));
+        notes.add(
+            "tags are numbers with no names, so mentions were inferred: list the names in a labels.json beside the file",
+            format_args!("O is {outside}{}", pairs.collect::<String>()),
+        );
+        TagNames { names, origin: None }
+    }
+
+    pub fn name(&self, tag: i64) -> Result<String> {
+        match (self.names.get(&tag), &self.origin) {
+            (Some(name), _) => Ok(name.clone()),
+            (None, None) => Ok(format!("I-TAG_{tag}")),
+            (None, Some(origin)) => Err(anyhow!("expected a tag that is named in {origin}, found {tag}")),
+        }
+    }
+}
+
+fn names(value: &Value, column: &str) -> Option<BTreeMap<i64, String>> {
+    match value {
+        Value::Array(list) => {
+            (0..).zip(list).map(|(tag, name)| Some((tag, name.as_str()?.to_owned()))).collect()
+        }
+        Value::Object(members) => {
+            let pair = |(key, value): (&String, &Value)| match value {
+                Value::String(name) => Some((key.parse().ok()?, name.clone())),
+                tag => Some((tag.as_i64()?, key.clone())),
+            };
+            let inner = [column, "info", "features", "feature", "names", "id2label", "label2id", "default"];
+            let nested = inner.into_iter().find_map(|name| names(members.get(name)?, column));
+            nested.or_else(|| members.iter().map(pair).collect())
+        }
+        _ => None,
+    }
+}
