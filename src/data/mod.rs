@@ -12,8 +12,8 @@ pub mod write;
 
 pub use mistake::{Mistake, MistakeClass, mistakes};
 pub use passage::passages;
-pub use printable::printable;
-pub use read::{Dataset, Document, Format, load, parse};
+pub use printable::{excerpt, printable};
+pub use read::{Dataset, Document, Format, load, parse, stream};
 pub use record::*;
 pub use sample::{fingerprint, sample, shared};
 pub use score::{Counts, Score};

@@ -23,7 +23,7 @@ fn visible(c: char) -> char {
 }
 
 /// The start of a text, short and safe enough to quote in a message.
-pub(super) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("{}…", printable(&text[..end])),
         None => printable(text).into_owned(),

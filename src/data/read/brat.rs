@@ -12,7 +12,7 @@ use super::notes::{Notes, Position};
 use super::offsets::{Mark, Unit, place};
 use super::{Document, Format, MAX_RECORD_BYTES, Source};
 use crate::data::Kind;
-use crate::data::printable::excerpt;
+use crate::data::excerpt;
 
 /// The `.ann` files that are still to be read.
 pub struct Brat(pub std::vec::IntoIter<PathBuf>);

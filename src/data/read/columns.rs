@@ -8,7 +8,7 @@ use super::layout::{DOCUMENT_START, Layout};
 use super::notes::{Notes, Position};
 use super::tags::{Tags, looks_like_tag};
 use super::{Document, Format, MAX_RECORD_BYTES, Source};
-use crate::data::printable::excerpt;
+use crate::data::excerpt;
 
 pub struct Columns {
     input: Input,
@@ -66,6 +66,10 @@ impl Columns {
         }
         while cells.len() > width && cells.last().is_some_and(String::is_empty) {
             cells.pop();
+        }
+        if cells.len() + 1 == width && word + 1 == tag && cells[word..] == ["O"] {
+            notes.add("a row has a tag and no word, and was skipped", text);
+            return Ok(Row::Skip);
         }
         if cells.len() != width {
             self.mend(&mut cells, text, notes);

@@ -4,7 +4,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use serde_json::Value;
 
 use crate::data::Reason;
-use crate::data::printable::excerpt;
+use crate::data::excerpt;
 
 /// A value and the name that it was found under.
 #[derive(Clone, Copy)]

@@ -1,6 +1,8 @@
 //! Bytes as UTF-8, with a count of lines and a look at what is ahead.
 
+use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
+use std::rc::Rc;
 
 use anyhow::{Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -11,17 +13,25 @@ use super::notes::{Notes, Position};
 /// How much of a file its format is recognised from.
 const HEAD_BYTES: usize = 64 << 10;
 
+/// How many bytes of a file have been read.
+pub type Meter = Rc<Cell<u64>>;
+
 pub struct Input {
     bytes: Chain<Cursor<Vec<u8>>, BufReader<Box<dyn Read>>>,
     /// The line that the next byte is on.
     pub line: usize,
+    pub meter: Meter,
 }
 
 impl Input {
     pub fn new(bytes: impl Read + 'static) -> Input {
         // UTF-8 passes through unchecked so that bad bytes are reported with their line, not replaced.
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Input { bytes: Cursor::default().chain(BufReader::new(Box::new(decoded) as Box<dyn Read>)), line: 1 }
+        Input {
+            bytes: Cursor::default().chain(BufReader::new(Box::new(decoded) as Box<dyn Read>)),
+            line: 1,
+            meter: Meter::default(),
+        }
     }
 
     /// The start of the input, which stays unread. Call it before reading anything.
@@ -61,8 +71,13 @@ impl Input {
             Some(end) => limited.read_until(end, &mut bytes)?,
             None => limited.read_to_end(&mut bytes)?,
         };
-        self.line += newlines(&bytes);
+        self.count(&bytes);
         Ok(bytes)
+    }
+
+    fn count(&mut self, read: &[u8]) {
+        self.line += newlines(read);
+        self.meter.set(self.meter.get() + read.len() as u64);
     }
 
     /// Passes white space and returns the byte after it, still unread.
@@ -79,7 +94,7 @@ impl Input {
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.bytes.read(buffer)?;
-        self.line += newlines(&buffer[..read]);
+        self.count(&buffer[..read]);
         Ok(read)
     }
 }

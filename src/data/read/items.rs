@@ -13,7 +13,7 @@ use super::tag_names::TagNames;
 use super::tags::Tags;
 use super::{Document, Format, Source, Want, offsets, tasks, tokens, triples};
 use crate::data::Record;
-use crate::data::printable::excerpt;
+use crate::data::excerpt;
 
 pub const TEXT: &[&str] = &["text", "sentence", "sentText", "content", "data"];
 const TOKENS: &[&str] = &["tokens", "tokenized_text", "words", "token"];
@@ -281,9 +281,16 @@ fn texts(item: Field, shape: Shape) -> Result<Vec<String>> {
     }
 }
 
-/// Removes what the record now holds, so that a converted file does not say everything twice.
-fn drop_annotations(fields: &mut Map<String, Value>) {
-    let read = [TOKENS, TAGS, TOKEN_SPANS, SPANS, TRIPLES, &["completions", "predictions", "drafts"]];
+/// Removes the lists that annotations are read from, so that a file does not hold two accounts of a text.
+pub fn drop_annotations(fields: &mut Map<String, Value>) {
+    let read = [
+        TOKENS,
+        TAGS,
+        TOKEN_SPANS,
+        SPANS,
+        TRIPLES,
+        &["relations", "unplaced", "completions", "predictions", "drafts"],
+    ];
     let was_read = |name: &str| read.iter().copied().flatten().any(|known| known.eq_ignore_ascii_case(name));
     fields.retain(|name, value| !(value.is_array() && was_read(name)));
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Cursor, SeekFrom};
 
-use super::tags::{has_prefix, looks_like_tag};
+use super::tags::{has_prefix, is_surely_tag, looks_like_tag};
 
 pub const DELIMITERS: [u8; 4] = *b"\t,;|";
 pub const DOCUMENT_START: &str = "-DOCSTART-";
@@ -102,7 +102,7 @@ impl Layout {
         let (width, count) =
             widths.into_iter().rev().max_by_key(|&(width, count)| (count, usize::MAX - width))?;
         // One line proves little: "So said I" is prose.
-        if 2 * count < rows.len() || (count == 1 && (width > 2 || rows.len() > 2)) {
+        if 2 * count < rows.len() || count == 1 {
             return None;
         }
         rows.retain(|row| row.len() == width);
@@ -147,8 +147,7 @@ fn share(rows: &[Vec<String>], column: usize, test: impl Fn(&str) -> bool) -> f3
 
 /// The bar is low because bare labels such as `PER` are no evidence.
 fn holds_tags(rows: &[Vec<String>], column: usize) -> bool {
-    share(rows, column, looks_like_tag) > 0.3
-        && share(rows, column, |cell| cell.contains(' ') && !has_prefix(cell)) < 0.3
+    share(rows, column, looks_like_tag) > 0.3 && share(rows, column, is_surely_tag) > 0.0
 }
 
 /// A sentence's number stays the same or is left out on most rows, where a word's number does not.

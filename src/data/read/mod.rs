@@ -16,6 +16,7 @@ mod open;
 mod parquet;
 mod plain;
 mod rows;
+pub mod stream;
 mod tag_names;
 mod tags;
 mod tasks;
@@ -32,6 +33,7 @@ use serde_json::{Map, Value};
 
 use super::{Kind, Record};
 use input::Input;
+pub(super) use items::drop_annotations;
 use notes::Notes;
 
 /// The most that a line, a sentence of tag columns, a JSON record or a brat text may hold.

@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use indexmap::IndexMap;
 
+use crate::data::excerpt;
 use crate::data::printable;
-use crate::data::printable::excerpt;
 
 #[derive(Clone, Copy, Default)]
 pub enum Position {

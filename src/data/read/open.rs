@@ -1,37 +1,23 @@
 //! Chooses the reader for a file.
 
-use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::brat::Brat;
 use super::columns::Columns;
-use super::input::Input;
+use super::input::{Input, Meter};
 use super::items::Items;
 use super::json::{Json, looks_like_json};
-use super::layout::Layout;
+use super::layout::{DOCUMENT_START, Layout};
 use super::notes::{Notes, Position};
 use super::parquet::{self, Parquet};
 use super::plain::{Lines, Whole};
 use super::rows::{Header, Rows};
 use super::{Source, Want};
-use crate::data::printable::excerpt;
-
-/// How many bytes of a file have been read.
-pub type Meter = Rc<Cell<u64>>;
-
-struct Metered(File, Meter);
-
-impl Read for Metered {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&read| self.1.set(self.1.get() + read as u64))
-    }
-}
+use crate::data::excerpt;
 
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|found| extensions.iter().any(|known| found.eq_ignore_ascii_case(known)))
@@ -75,10 +61,9 @@ pub fn annotated(path: &Path, notes: &mut Notes) -> Result<Box<dyn Source>> {
 
 pub fn file(path: &Path, want: Want, meter: Meter, notes: &mut Notes) -> Result<Box<dyn Source>> {
     let open = || File::open(path).context("cannot open it");
-    let mut input = Input::new(Metered(open()?, meter.clone()));
-    let head = input.head(|_| true)?;
-    if head.starts_with(parquet::MAGIC) && input.head(|_| false)?.contains('\0') {
-        meter.set(0);
+    let mut input = Input::new(open()?);
+    input.meter = meter.clone();
+    if parquet::begins(&input.head(|_| false)?) {
         return Ok(Box::new(Items::new(
             Parquet::new(open()?, meter)?,
             want,
@@ -97,8 +82,9 @@ pub fn text(mut input: Input, path: Option<&Path>, want: Want, notes: &mut Notes
         head = input.head(|_| false)?;
     }
     refuse_binary(&head)?;
+    ensure!(want == Want::Text || !head.is_empty(), "the file is empty");
     let named = |extensions| path.is_some_and(|path| has_extension(path, extensions));
-    if looks_like_json(&head) || named(&["json", "jsonl", "jsonlines", "ndjson"]) && !head.trim().is_empty() {
+    if looks_like_json(&head) || named(&["json", "jsonl", "jsonlines", "ndjson"]) {
         let folder = path.and_then(Path::parent).map(Path::to_owned);
         return Ok(Box::new(Items::new(Json::new(input, &head), want, folder)));
     }
@@ -119,7 +105,7 @@ pub fn text(mut input: Input, path: Option<&Path>, want: Want, notes: &mut Notes
 
 fn begins_columns(head: &str) -> bool {
     let line = head.trim();
-    line.starts_with(super::layout::DOCUMENT_START) || Layout::detect(&format!("{line}\n{line}")).is_some()
+    line.starts_with(DOCUMENT_START) || Layout::detect(&format!("{line}\n{line}")).is_some()
 }
 
 fn refuse_binary(head: &str) -> Result<()> {
@@ -129,7 +115,7 @@ fn refuse_binary(head: &str) -> Result<()> {
         }
         _ if head.starts_with("\x1f\u{fffd}") => bail!("this is compressed with gzip: unpack it first"),
         _ if head.starts_with("%PDF-") => bail!("this is a PDF: extract its text first"),
-        _ if head.starts_with(parquet::MAGIC) && head.contains('\0') => {
+        _ if parquet::begins(head) => {
             bail!("Parquet cannot be read from a pipe: name the file")
         }
         _ if head.contains('\0') => {
@@ -143,7 +129,7 @@ fn refuse_binary(head: &str) -> Result<()> {
 
 fn unrecognised(head: &str, notes: &mut Notes) -> anyhow::Error {
     let Some((line, first)) = (1..).zip(head.lines()).find(|(_, line)| !line.trim().is_empty()) else {
-        return anyhow::anyhow!("the file is empty");
+        return anyhow::anyhow!("the file holds only blank lines");
     };
     notes.position = Position::Line(line);
     if first.trim().contains('\r') {

@@ -8,12 +8,14 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::reader::RowIter;
 use serde_json::Value;
 
+use super::input::Meter;
 use super::items::Values;
 use super::notes::{Notes, Position};
-use super::open::Meter;
 use super::tag_names::TagNames;
 
-pub const MAGIC: &str = "PAR1";
+pub fn begins(head: &str) -> bool {
+    head.starts_with("PAR1") && head.contains('\0')
+}
 
 pub struct Parquet {
     rows: RowIter<'static>,

@@ -25,15 +25,22 @@ pub const NAME_FILES: [&str; 8] = [
 
 pub struct TagNames {
     names: BTreeMap<i64, String>,
-    /// Where the names are from. None if they were made up, and so can be for any number.
-    origin: Option<String>,
+    origin: Origin,
+}
+
+enum Origin {
+    File(String),
+    /// Made up, from the order in which the numbers occur.
+    Inferred,
+    /// Made up, on the custom that 1 and 2 are one label's `B-` and `I-`, 3 and 4 the next one's.
+    OddAndEven,
 }
 
 impl TagNames {
     /// From a list of names, a map in either direction, or a Hugging Face description of `column`.
     pub fn from_json(value: &Value, column: &str, origin: &str) -> Option<TagNames> {
         let names = names(value, column).filter(|names| !names.is_empty())?;
-        Some(TagNames { names, origin: Some(origin.to_owned()) })
+        Some(TagNames { names, origin: Origin::File(origin.to_owned()) })
     }
 
     pub fn beside(folder: Option<&Path>, column: &str) -> Result<Option<TagNames>> {
@@ -84,20 +91,31 @@ impl TagNames {
                 names.insert(opener, format!("B-TAG_{opener}"));
             }
         }
-        let pairs =
-            names.iter().filter_map(|(tag, name)| Some(format!(", {}+{tag}", name.strip_prefix("I-TAG_")?)));
+        let pairs: Vec<(i64, i64)> = names
+            .iter()
+            .filter_map(|(&tag, name)| Some((name.strip_prefix("I-TAG_")?.parse().ok()?, tag)))
+            .collect();
+        // Where the usual numbering shows, it also settles the numbers that are too rare to judge.
+        let is_usual =
+            outside == 0 && !pairs.is_empty() && pairs.iter().all(|&(b, i)| b % 2 == 1 && i == b + 1);
+        let listed: String =
+            pairs.iter().map(|(begin, inside)| format!(", {inside} continues {begin}")).collect();
         notes.add(
-            "tags are numbers with no names, so mentions were inferred: list the names in a labels.json beside the file",
-            format_args!("O is {outside}{}", pairs.collect::<String>()),
+            "tags are numbers with no names (list those in a labels.json beside the file), and were taken to mean",
+            format_args!("{outside} is O{}", if is_usual { ", odd begins a mention, the next even continues it" } else { &listed }),
         );
-        TagNames { names, origin: None }
+        TagNames { names, origin: if is_usual { Origin::OddAndEven } else { Origin::Inferred } }
     }
 
     pub fn name(&self, tag: i64) -> Result<String> {
         match (self.names.get(&tag), &self.origin) {
             (Some(name), _) => Ok(name.clone()),
-            (None, None) => Ok(format!("I-TAG_{tag}")),
-            (None, Some(origin)) => Err(anyhow!("expected a tag that is named in {origin}, found {tag}")),
+            (None, Origin::OddAndEven) if tag % 2 == 1 => Ok(format!("B-TAG_{tag}")),
+            (None, Origin::OddAndEven) => Ok(format!("I-TAG_{}", tag - 1)),
+            (None, Origin::Inferred) => Ok(format!("I-TAG_{tag}")),
+            (None, Origin::File(origin)) => {
+                Err(anyhow!("expected a tag that is named in {origin}, found {tag}"))
+            }
         }
     }
 }

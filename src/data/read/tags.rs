@@ -45,6 +45,11 @@ pub fn looks_like_tag(cell: &str) -> bool {
     matches!(cell, "O" | "o") || is_other(cell) || has_prefix(cell)
 }
 
+/// Leaves out the tags that are also words, such as "I" and "other".
+pub fn is_surely_tag(cell: &str) -> bool {
+    matches!(cell, "O" | "OTHER") || (cell.len() > 1 && has_prefix(cell))
+}
+
 /// Remembers a file's habits, to notice a tag that departs from them.
 #[derive(Default)]
 pub struct Tags {
