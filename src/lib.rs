@@ -1,2 +1,6 @@
+pub mod cli;
 pub mod data;
 pub mod engine;
+pub mod filter;
+pub mod reader;
+pub mod session;

@@ -13,7 +13,7 @@ pub mod write;
 pub use mistake::{Mistake, MistakeClass, mistakes};
 pub use passage::passages;
 pub use printable::{excerpt, printable};
-pub use read::{Dataset, Document, Format, load, parse, stream};
+pub use read::{Dataset, Document, Format, load, parse, read_text, stream};
 pub use record::*;
 pub use sample::{fingerprint, sample, shared};
 pub use score::{Counts, Score};

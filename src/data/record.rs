@@ -118,6 +118,17 @@ impl Record {
         entities.iter().map(|e| e.label.as_str()).chain(relations.iter().map(|r| r.label.as_str()))
     }
 
+    /// The head, tail and label of each annotation of this kind. A mention is its own head and tail.
+    pub fn marks(&self, kind: Kind) -> impl Iterator<Item = ([Span; 2], &str)> {
+        let ends = move |at: usize| match kind {
+            Kind::Entity => [at; 2],
+            Kind::Relation => [self.relations[at].head, self.relations[at].tail],
+        };
+        self.labels(kind)
+            .enumerate()
+            .map(move |(at, label)| (ends(at).map(|end| self.entities[end].span), label))
+    }
+
     /// Makes the earlier mention the head of each relation with one of these labels, and removes repeats.
     pub fn orient(&mut self, symmetric: &[String]) {
         let mut seen = HashSet::new();

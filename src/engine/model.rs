@@ -18,7 +18,7 @@ use super::tensors::Tensors;
 use super::tree::{NodeId, Tree};
 
 /// The memory for the keys and values of held paths.
-const HELD_BYTES: usize = 512 << 20;
+const HELD_BYTES: usize = 1 << 30;
 
 pub struct Model {
     id: ModelId,

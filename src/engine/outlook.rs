@@ -1,5 +1,8 @@
 //! What the model expects after a path, small enough to keep for thousands of paths.
 
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use half::vec::HalfFloatVecExt;
 use serde::{Deserialize, Serialize};
 
 use super::Token;
@@ -32,7 +35,7 @@ impl Summary {
 pub struct Direction(pub(super) Vec<f32>);
 
 /// The final state after a path. Any next token's probability is one dot product away.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outlook {
     pub(super) state: Box<[f32]>,
     pub(super) summary: Summary,
@@ -50,5 +53,23 @@ impl Outlook {
 
     pub fn log_probability(&self, next: &Direction) -> f32 {
         (super::vector::dot(&self.state, &next.0) - self.summary.log_total).min(0.0)
+    }
+
+    /// With its state at the precision that [`Self::to_bytes`] keeps.
+    pub fn rounded(mut self) -> Self {
+        Vec::<f16>::from_f32_slice(&self.state).convert_to_f32_slice(&mut self.state);
+        self
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = postcard::to_stdvec(&self.summary).unwrap_or_default();
+        bytes.extend(bytemuck::cast_slice::<f16, u8>(&Vec::from_f32_slice(&self.state)));
+        bytes
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (summary, state) = postcard::take_from_bytes(bytes).ok()?;
+        let state: Vec<f16> = state.as_chunks().0.iter().map(|&pair| f16::from_ne_bytes(pair)).collect();
+        Some(Self { state: state.to_f32_vec().into(), summary })
     }
 }

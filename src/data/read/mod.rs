@@ -118,6 +118,15 @@ pub fn load(path: &Path) -> Result<Dataset> {
     Dataset::with_fields(path, drop)
 }
 
+/// Reads a small text file, such as rules or a theme, in UTF-8 or in the encoding that its BOM names.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let line = text.split('\u{FFFD}').next().unwrap_or_default().split('\n').count();
+    ensure!(!is_malformed, "{}, line {line}: this is not UTF-8; save the file as UTF-8", path.display());
+    Ok(text.into_owned())
+}
+
 /// Reads annotated data that is already in memory. `name` stands for the file in messages.
 pub fn parse(name: &str, text: &str) -> Result<Dataset> {
     let input = Input::new(Cursor::new(text.to_owned()));

@@ -1,0 +1,114 @@
+//! `bcl eval`: strict precision, recall and F1 against labelled sentences.
+
+use std::io::{Write, stdout};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use serde_json::{Value, json};
+
+use super::headless::Meter;
+use crate::data::{self, Counts, Kind, Score, printable};
+use crate::session::{Pack, Task};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "SESSION|PACK")]
+    source: PathBuf,
+    /// Labelled sentences, in any format that `bcl data` reads
+    gold: PathBuf,
+    /// Score only this many records, drawn at random with a fixed seed
+    #[arg(long, value_name = "N")]
+    sample: Option<usize>,
+    /// Print the figures as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    model: super::model::Args,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let pack = Pack::open(&args.source)?;
+    let data::Dataset { records: mut gold, notes, .. } = data::load(&args.gold)?;
+    notes.iter().for_each(|note| eprintln!("note: {}", printable(note)));
+    if let Some(size) = args.sample {
+        gold.shuffle(&mut rand::rngs::ChaCha8Rng::seed_from_u64(1));
+        gold.truncate(size);
+    }
+    let (task, symmetric) = (pack.task(), pack.rules.symmetric());
+    gold.iter_mut().for_each(|record| record.orient(&symmetric));
+
+    let (mut extractor, meter, mut predicted) = (args.model.load(pack)?, Meter::new(), Vec::new());
+    for some in gold.chunks(64) {
+        meter.show(&Task {
+            what: "extracting",
+            done: predicted.len() as u64,
+            total: gold.len() as u64,
+            is_bytes: false,
+        });
+        predicted
+            .extend(extractor.extract(&some.iter().map(|record| record.text.as_str()).collect::<Vec<_>>())?);
+    }
+    drop(meter);
+
+    let mut scores = vec![
+        ("spans", Score::of_spans(&gold, &predicted)),
+        ("entities", Score::of(&gold, &predicted, Kind::Entity)),
+    ];
+    if task == Kind::Relation {
+        scores.push(("relations", Score::of(&gold, &predicted, Kind::Relation)));
+    }
+    let text = if args.json {
+        format!("{:#}", as_json(&scores, gold.len(), extractor.tokens_run()))
+    } else {
+        table(&scores)
+    };
+    Ok(writeln!(stdout(), "{text}")?)
+}
+
+/// Each score's total, then its labels. Spans have none.
+fn rows<'a>((name, score): &'a (&str, Score)) -> impl Iterator<Item = (Option<&'a str>, Counts, f32)> {
+    let labels = score
+        .labels
+        .iter()
+        .filter(move |_| *name != "spans")
+        .map(|(label, counts)| (Some(label.as_str()), *counts));
+    std::iter::once((None, score.total))
+        .chain(labels)
+        .map(|(label, counts)| (label, counts, score.interval(label)))
+}
+
+fn table(scores: &[(&str, Score)]) -> String {
+    let mut lines = vec!["precision  recall    F1 ±  95%    gold".to_owned()];
+    for score in scores {
+        lines.extend(rows(score).map(|(label, counts, interval)| {
+            let name = label.map_or(score.0.to_owned(), |label| format!("  {}", printable(label)));
+            let (precision, recall, f1) = (counts.precision(), counts.recall(), counts.f1());
+            format!("{precision:9.1} {recall:7.1} {f1:5.1} ± {interval:4.1} {:7}  {name}", counts.gold)
+        }));
+    }
+    lines.join("\n")
+}
+
+fn as_json(scores: &[(&str, Score)], records: usize, tokens: u64) -> Value {
+    let rounded = |value: f32| (f64::from(value) * 100.0).round() / 100.0;
+    let mut all = json!({"records": records, "model_tokens": tokens});
+    for score in scores {
+        for (label, counts, interval) in rows(score) {
+            let figures = json!({
+                "precision": rounded(counts.precision()),
+                "recall": rounded(counts.recall()),
+                "f1": rounded(counts.f1()),
+                "interval": rounded(interval),
+                "gold": counts.gold,
+                "predicted": counts.predicted,
+            });
+            match label {
+                Some(label) => all[score.0]["labels"][label] = figures,
+                None => all[score.0] = figures,
+            }
+        }
+    }
+    all
+}

@@ -1,0 +1,84 @@
+//! Arguments and wiring.
+
+mod apply;
+mod data;
+mod eval;
+mod headless;
+mod model;
+mod run;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::data::printable;
+use crate::data::write::unless_pipe_closed;
+use crate::session::Pack;
+
+const EXAMPLES: &str = "\
+Examples:
+  bcl                                        open the start screen, with the demo
+  bcl run train.conll --dev dev.conll        learn rules, live
+  bcl apply sessions/train-conll-1 news.txt  extract from new text
+
+Exit status: 0 on success, 1 on an error, 2 on a mistake in the arguments.";
+
+/// Learn, watch and steer readable rules that make a small language model extract entities and relations
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Learn rules from labelled sentences
+    Run(run::RunArgs),
+    /// Go on with a session: curate it, give it more data, or fork it
+    Resume(run::ResumeArgs),
+    /// Extract from new text
+    Apply {
+        #[command(flatten)]
+        args: apply::Args,
+        #[command(flatten)]
+        model: model::Args,
+    },
+    /// Score a session or a pack against labelled sentences
+    Eval(eval::Args),
+    /// Summarise or convert a data file
+    Data(data::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn dispatch(command: Option<Command>) -> Result<()> {
+    match command {
+        None => Ok(Cli::command().print_help()?),
+        Some(Command::Run(args)) => run::run(args),
+        Some(Command::Resume(args)) => run::resume(args),
+        Some(Command::Apply { args, model }) => {
+            let mut extractor = model.load(Pack::open(&args.source)?)?;
+            let relations = extractor.pack.task() == crate::data::Kind::Relation;
+            apply::run(&args, relations, &mut |texts| extractor.extract(texts))
+        }
+        Some(Command::Eval(args)) => eval::run(&args),
+        Some(Command::Data(args)) => data::run(&args),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "bcl", &mut script);
+            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    match unless_pipe_closed(dispatch(Cli::parse().command)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("bcl: {}", printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! `bcl run` and `bcl resume`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::headless;
+use crate::data::{self, Kind, printable};
+use crate::engine::{DEFAULT_MODEL, Device, ModelId, Precision};
+use crate::session::{Change, Command, Data, Options, Recording, Request, Session, Setup};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Task {
+    Entities,
+    Relations,
+}
+
+#[derive(clap::Args)]
+struct Manner {
+    #[arg(long, value_enum, default_value_t)]
+    device: Device,
+    /// Stop before each resampling, to show who would be replaced
+    #[arg(long, conflicts_with = "headless")]
+    review: bool,
+    /// Run without the dashboard, as happens anyway without a terminal
+    #[arg(long)]
+    headless: bool,
+}
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// Labelled sentences, in any format that `bcl data` reads
+    #[arg(required_unless_present = "demo")]
+    train: Option<PathBuf>,
+    /// Learn from the built-in demo sentences instead
+    #[arg(long, conflicts_with = "train")]
+    demo: bool,
+    /// Sentences that guide stopping and curation [default: held out from TRAIN]
+    #[arg(long, value_name = "FILE")]
+    dev: Option<PathBuf>,
+    /// Sentences to score once the run ends
+    #[arg(long, value_name = "FILE")]
+    test: Option<PathBuf>,
+    /// [default: relations, if the data has any]
+    #[arg(long, value_enum)]
+    task: Option<Task>,
+    #[arg(long, value_name = "ID|DIR|GGUF", default_value = DEFAULT_MODEL)]
+    model: String,
+    #[arg(long, value_enum, default_value_t)]
+    precision: Precision,
+    /// The most training sentences to read
+    #[arg(long, value_name = "N", default_value_t = Request::MAX_TRAIN)]
+    max_train: usize,
+    /// The most dev sentences to read
+    #[arg(long, value_name = "N", default_value_t = Request::MAX_DEV)]
+    max_dev: usize,
+    /// Chooses the sample and its order
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Rules to start from
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+    /// Relations whose direction does not matter
+    #[arg(long, value_name = "LABEL,…", value_delimiter = ',')]
+    symmetric: Vec<String>,
+    /// Only weigh and thin out the first rules
+    #[arg(long)]
+    no_mutation: bool,
+    /// A new folder for the session [default: under ./sessions]
+    #[arg(long, value_name = "DIR")]
+    session: Option<PathBuf>,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+#[derive(clap::Args)]
+pub struct ResumeArgs {
+    #[arg(value_name = "SESSION")]
+    origin: PathBuf,
+    /// Take the rules from an edited export, as one change that can be undone
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+    /// Go on with more training sentences from this file
+    #[arg(long, value_name = "FILE")]
+    train: Option<PathBuf>,
+    /// The most training sentences in all [default with --train: 500 more]
+    #[arg(long, value_name = "N")]
+    max_train: Option<usize>,
+    /// Fork from the end of this iteration, or with `last` from the last sound event
+    #[arg(long, value_name = "ITERATION", requires = "session")]
+    at: Option<String>,
+    /// A new folder for the fork
+    #[arg(long, value_name = "NEW", requires = "at")]
+    session: Option<PathBuf>,
+    /// Another place to take the same model from
+    #[arg(long, value_name = "ID|DIR|GGUF")]
+    model: Option<String>,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+impl Manner {
+    fn launch(
+        &self,
+        session: Session,
+        options: Options,
+        commands: Vec<Command>,
+        notes: &[String],
+    ) -> Result<()> {
+        notes.iter().for_each(|note| eprintln!("{}", printable(note)));
+        let options = Options { device: self.device, ..options };
+        headless::run(session, options, commands)
+    }
+}
+
+pub fn run(args: RunArgs) -> Result<()> {
+    let task = args.task.or(args.demo.then_some(Task::Entities));
+    let setup = Setup::new(&Request {
+        train: args.train.map_or(Data::Demo, Data::File),
+        dev: args.dev,
+        test: args.test,
+        task: task.map(|task| if matches!(task, Task::Entities) { Kind::Entity } else { Kind::Relation }),
+        model: args.model,
+        precision: args.precision,
+        max_train: args.max_train,
+        max_dev: args.max_dev,
+        seed: args.seed,
+        mutation: !args.no_mutation,
+        rules: args.rules,
+        symmetric: args.symmetric,
+    })?;
+    let path = args.session.unwrap_or_else(|| Session::fresh_path(&setup.settings.name));
+    let options = Options { is_new: true, ..Options::default() };
+    args.manner.launch(Session::create(&path, &setup)?, options, Vec::new(), &setup.notes)
+}
+
+pub fn resume(args: ResumeArgs) -> Result<()> {
+    let import = |path: &PathBuf| {
+        anyhow::Ok(Change::Import { name: path.display().to_string(), yaml: data::read_text(path)? })
+    };
+    let import = args.rules.as_ref().map(import).transpose()?;
+    let mut session = match (&args.at, &args.session) {
+        (Some(at), Some(new)) => {
+            let Recording { entries, state, .. } = Recording::read(&args.origin)?;
+            let mut points = state.iterations().map(|(_, point)| point);
+            let point = points.find(|point| point.iteration.to_string() == *at).map(|point| point.entries);
+            let count = point.or((at == "last").then_some(entries.len()));
+            let last = state.iterations().next_back().map_or(0, |(_, point)| point.iteration);
+            let count = count.with_context(|| format!("there is no iteration {at}: the last is {last}"))?;
+            Session::fork(Some(&args.origin), &entries[..count], new)?
+        }
+        _ => Session::open(&args.origin)?,
+    };
+    // A faulty rules file must stop everything, before more data is taken in.
+    import.iter().try_for_each(|change| session.state().plan(change).map(drop))?;
+    let mut notes = Vec::new();
+    if args.train.is_some() || args.max_train.is_some() {
+        notes = session.supply(args.train.as_deref(), args.max_train)?;
+    }
+    let options = Options { model: args.model.as_deref().map(ModelId::new), ..Options::default() };
+    args.manner.launch(session, options, import.into_iter().map(Command::Change).collect(), &notes)
+}

@@ -1,0 +1,112 @@
+//! The questions put to the model. Saved finders and lifts depend on their exact wording.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::Reader;
+use super::passage::Passage;
+use crate::data::{Kind, Span};
+use crate::engine::{Outlook, Token};
+
+const ENTITY_PREAMBLE: &str = r#"Say what kind of thing each quoted phrase is in its sentence.
+
+Sentence: Last spring Volvo closed two plants and moved 900 jobs to Texas.
+"Texas" - type: state
+"Last spring" - type: date
+"Volvo" - type: car maker
+
+Sentence: Ines Carvalho read from Hamlet in Danish, though she was on penicillin.
+"Hamlet" - type: play
+"penicillin" - type: drug
+"Ines Carvalho" - type: actress
+
+Sentence:"#;
+
+const RELATION_PREAMBLE: &str = r#"Say what kind of thing each quoted phrase is in its sentence, and how one is related to another.
+
+Sentence: Last spring Volvo bought Polestar and moved 900 jobs to Texas.
+"Texas" - type: state
+"Volvo" - type: car maker
+"Volvo" to "Polestar" - relation: owner of
+"Polestar" to "Texas" - relation: unrelated
+
+Sentence: Ines Carvalho, who starred in Hamlet, took penicillin for her tonsillitis.
+"penicillin" - type: drug
+"Ines Carvalho" - type: actress
+"penicillin" to "tonsillitis" - relation: treats
+"Ines Carvalho" to "Hamlet" - relation: acted in
+
+Sentence:"#;
+
+pub(super) fn preamble(task: Kind) -> &'static str {
+    match task {
+        Kind::Entity => ENTITY_PREAMBLE,
+        Kind::Relation => RELATION_PREAMBLE,
+    }
+}
+
+/// A path that ends where the model is about to answer, or part of the way through its answer.
+#[derive(Clone)]
+pub struct Cue {
+    path: Vec<Token>,
+    pub key: u64,
+}
+
+impl Cue {
+    pub(super) fn new(path: Vec<Token>) -> Self {
+        Self { key: xxh3_64(bytemuck::cast_slice(&path)), path }
+    }
+
+    pub(super) fn key_after(key: u64, token: Token) -> u64 {
+        xxh3_64_with_seed(&token.to_le_bytes(), key)
+    }
+
+    pub(super) fn followed_by(&self, tokens: &[Token]) -> Self {
+        let key = tokens.iter().fold(self.key, |key, &token| Self::key_after(key, token));
+        Self { path: [&self.path, tokens].concat(), key }
+    }
+}
+
+impl Reader {
+    /// Asks about a span, which is given as both ends, or about a pair of spans.
+    pub fn cue(&self, passage: &Passage, kind: Kind, [head, tail]: [Span; 2]) -> Result<Cue> {
+        let (head, tail) = (passage.quote(head), passage.quote(tail));
+        let parts: &[&str] = match kind {
+            Kind::Entity => &["\"", &head, "\" - type:"],
+            Kind::Relation => &["\"", &head, "\" to \"", &tail, "\" - relation:"],
+        };
+        let mut path = passage.path.clone();
+        for part in parts {
+            path.extend(self.model.encode(part)?);
+        }
+        Ok(Cue::new(path))
+    }
+
+    /// A cue that says nothing about its subject.
+    pub(super) fn neutral_cue(&mut self, kind: Kind) -> Result<Cue> {
+        let passage = self.passage("X and Y were mentioned.")?;
+        let cue = self.cue(&passage, kind, [Span { start: 0, end: 1 }, Span { start: 6, end: 7 }])?;
+        self.hold(&cue);
+        Ok(cue)
+    }
+
+    /// Keeps a cue in the model, so that a new phrase costs one token there.
+    pub fn hold(&mut self, cue: &Cue) {
+        self.model.hold(&cue.path);
+    }
+
+    /// The outlook after each cue. The model runs only for those that it has not answered before.
+    pub fn answer(&mut self, cues: &[&Cue]) -> Result<Vec<Arc<Outlook>>> {
+        let mut asked = HashSet::new();
+        let new: Vec<_> =
+            cues.iter().filter(|cue| self.memo.get(cue.key).is_none() && asked.insert(cue.key)).collect();
+        let paths: Vec<_> = new.iter().map(|cue| cue.path.as_slice()).collect();
+        for (cue, outlook) in new.iter().zip(self.model.outlooks(&paths)?) {
+            self.memo.insert(cue.key, outlook);
+        }
+        Ok(cues.iter().filter_map(|cue| self.memo.get(cue.key).cloned()).collect())
+    }
+}

@@ -1,0 +1,194 @@
+//! A session's folder, open for writing: the journal, and the samples and finders beside it.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::event::{Entry, Event, Supply};
+use super::journal::{self, Journal, Recording};
+use super::setup::{self, Setup};
+use super::state::State;
+use crate::data::{self, Record};
+use crate::reader::Finder;
+
+pub struct Session {
+    path: PathBuf,
+    journal: Journal,
+    pub(super) state: State,
+}
+
+/// Writes a file whole or not at all.
+fn save(path: &Path, bytes: &[u8]) -> Result<()> {
+    let attempt = || {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path).map_err(std::io::Error::from)
+    };
+    attempt().map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn sample_file(folder: &Path, generation: u32) -> PathBuf {
+    folder.join(format!("train-{generation}.json"))
+}
+
+fn finder_file(folder: &Path, generation: u32) -> PathBuf {
+    folder.join(format!("finder-{generation}.json"))
+}
+
+pub(super) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))
+}
+
+impl Session {
+    /// A name under `sessions/` that is not taken.
+    pub fn fresh_path(name: &str) -> PathBuf {
+        let stem: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(60).collect();
+        let mut paths = (1..).map(|number| Path::new("sessions").join(format!("{stem}-{number}")));
+        paths.find(|path| !path.exists()).unwrap_or_default()
+    }
+
+    pub fn create(path: &Path, setup: &Setup) -> Result<Self> {
+        let Setup { settings, rules, dev, train, source, .. } = setup;
+        let started = Event::Started {
+            settings: Arc::new(settings.clone()),
+            dev: Arc::new(dev.clone()),
+            rules: rules.clone(),
+        };
+        let supplied =
+            Event::Supplied { supply: supply(1, train, source.clone()), labels: rules.labels.clone() };
+        let entries = [started, supplied].map(|event| Entry { ms: 0, tokens: 0, dev: None, event });
+        Self::lay_out(path, &entries, || save(&sample_file(path, 1), &serde_json::to_vec(train)?))
+    }
+
+    /// A new session that goes on from the first entries of the one in `origin`, which is untouched.
+    pub fn fork(origin: Option<&Path>, entries: &[Entry], path: &Path) -> Result<Self> {
+        let state = State::fold(entries)?;
+        let sample = training_sample(origin, &state)?;
+        Self::lay_out(path, entries, || {
+            save(&sample_file(path, state.supply.generation), &serde_json::to_vec(&sample)?)?;
+            // A finder that is missing is fitted again.
+            for generation in [state.found_by.0, state.supply.generation] {
+                if let Some(bytes) =
+                    origin.and_then(|origin| std::fs::read(finder_file(origin, generation)).ok())
+                {
+                    save(&finder_file(path, generation), &bytes)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn lay_out(path: &Path, entries: &[Entry], files: impl FnOnce() -> Result<()>) -> Result<Self> {
+        let shown = path.display();
+        std::fs::create_dir_all(path).with_context(|| format!("cannot make the session folder {shown}"))?;
+        ensure!(
+            !path.join(journal::FILE).exists(),
+            "{shown} already holds a session: go on with `bcl resume {shown}`, or choose another folder"
+        );
+        // Making the cache folder is the step that only one of two racing processes can take.
+        let is_ours = path.read_dir()?.next().is_none() && std::fs::create_dir(path.join("cache")).is_ok();
+        ensure!(is_ours, "the session folder {shown} is not empty: choose another");
+        // Sessions hold their owner's sentences, and must not be committed by accident.
+        save(&path.join(".gitignore"), b"*\n")?;
+        files()?;
+        save(&path.join(journal::FILE), &Recording::to_bytes(entries)?)?;
+        Self::open(path)
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        ensure!(
+            !path.is_file(),
+            "{} is a file, which can be replayed; only a session's folder can go on",
+            path.display()
+        );
+        let (journal, state) = Journal::open(path)?;
+        Ok(Self { path: path.to_owned(), journal, state })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Removes a session that was created a moment ago and never got its first particles, so that
+    /// the same command can be tried again.
+    pub(super) fn discard(&self) {
+        let _ = std::fs::remove_dir_all(&self.path);
+    }
+
+    /// Writes an event to the journal, and only then takes it in.
+    pub(super) fn record(&mut self, event: Event, ms: u64, tokens: u64) -> Result<Entry> {
+        let mut entry = Entry { ms, tokens, dev: None, event };
+        let mut trial = self.state.clone();
+        trial.apply(&entry)?;
+        if entry.event.may_change_predictions() {
+            entry.dev = trial.outcome().map(|outcome| outcome.standing);
+        }
+        drop(trial);
+        self.journal.append(&entry)?;
+        self.state.apply(&entry)?;
+        Ok(entry)
+    }
+
+    /// Draws more training sentences from `file`, or from the file of the last sample, until there
+    /// are `total`. Returns what the person should know.
+    pub fn supply(&mut self, file: Option<&Path>, total: Option<usize>) -> Result<Vec<String>> {
+        let state = &self.state;
+        let file = file
+            .or(state.supply.source.as_deref())
+            .context("name the file to read more from with --train")?;
+        let mut sample = self.sample()?;
+        let notes = setup::extend(&mut sample, state, file, total)?;
+        let mut rules = state.rules.clone();
+        rules.learn_labels(&sample[state.supply.sentences..], state.settings.task);
+        let supply = supply(state.supply.generation + 1, &sample, Some(std::path::absolute(file)?));
+        save(&sample_file(&self.path, supply.generation), &serde_json::to_vec(&sample)?)?;
+        self.record(Event::Supplied { supply, labels: rules.labels }, state.ms, state.tokens)?;
+        Ok(notes)
+    }
+
+    pub(super) fn sample(&self) -> Result<Vec<Record>> {
+        training_sample(Some(&self.path), &self.state)
+    }
+
+    pub(super) fn finder(folder: &Path, generation: u32) -> Result<Finder> {
+        read_json(&finder_file(folder, generation))
+    }
+
+    pub(super) fn save_finder(&self, finder: &Finder) -> Result<()> {
+        save(&finder_file(&self.path, self.state.supply.generation), &serde_json::to_vec(finder)?)
+    }
+
+    /// Where one model's outlooks on one engine are kept. Links are not followed out of the session.
+    pub(super) fn cache_file(&self, fingerprint: u64, engine: &str) -> Option<PathBuf> {
+        let folder = self.path.join("cache");
+        let file = folder.join(format!("{fingerprint:016x}-{}.bin", engine.replace(' ', "-")));
+        (!folder.is_symlink() && !file.is_symlink() && std::fs::create_dir_all(folder).is_ok())
+            .then_some(file)
+    }
+}
+
+fn supply(generation: u32, sample: &[Record], source: Option<PathBuf>) -> Supply {
+    Supply { generation, sentences: sample.len(), fingerprint: data::fingerprint(sample), source }
+}
+
+/// The sentences that a session trains on. Those of a demo need no folder.
+pub fn training_sample(folder: Option<&Path>, state: &State) -> Result<Vec<Record>> {
+    let file = folder.map(|folder| sample_file(folder, state.supply.generation));
+    let sample = match file.as_ref().filter(|file| file.exists()) {
+        Some(file) => read_json(file)?,
+        None => setup::demo_sample(state)
+            .context("this session's training sentences are not here: only its whole folder can go on")?,
+    };
+    let is_same =
+        sample.len() == state.supply.sentences && data::fingerprint(&sample) == state.supply.fingerprint;
+    ensure!(is_same, "the training sample {} has changed since the run", file.unwrap_or_default().display());
+    Ok(sample)
+}

@@ -1,0 +1,39 @@
+//! A run and its curation: commands, events, the worker, the journal, and state as a pure fold over
+//! events. Knows nothing of the terminal.
+
+mod change;
+mod command;
+mod event;
+mod folder;
+mod journal;
+mod outcome;
+mod pack;
+mod patch;
+pub mod rules_file;
+mod setup;
+mod state;
+mod worker;
+
+pub use change::Change;
+pub use command::{Answer, Command, Mode, Query, Status, Task, Update};
+pub use event::{Entry, Event, Settings, Supply, Tested};
+pub use folder::{Session, training_sample};
+pub use journal::Recording;
+pub use outcome::{Effect, Flip, Outcome, Preview, flips};
+pub use pack::{Extractor, Pack};
+pub use patch::Patch;
+pub use setup::{Data, Request, Setup};
+pub use state::{Moment, Phase, Point, State, Step};
+pub use worker::{Handle, Options};
+
+/// The version of journals, rules files and packs that this release writes.
+pub const FORMAT: u32 = 1;
+
+fn check_format(what: &str, format: u32) -> anyhow::Result<()> {
+    let version = env!("CARGO_PKG_VERSION");
+    anyhow::ensure!(
+        format <= FORMAT,
+        "this {what} has format {format}, and bcl {version} reads up to {FORMAT}: upgrade bcl"
+    );
+    Ok(())
+}

@@ -1,0 +1,352 @@
+//! A session's state: a pure fold over its entries. The live view, replay, headless output and
+//! export all read this, and a clone is cheap.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::event::{Entry, Event, Settings, Supply, Tested};
+use super::patch::Patch;
+use crate::data::{Kind, Record};
+use crate::engine::ModelId;
+use crate::filter::{Lifts, Phrase, Proposal, Rule, RuleId, RuleSet, Slate, Standing};
+use crate::reader::{Gate, Rehearsal};
+
+/// What the filter did last.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Phase {
+    /// Nothing: there are no particles yet.
+    Starting,
+    Resampled,
+    Observed,
+    Weighed,
+    /// It has shown what resampling would do.
+    Review(Arc<Proposal>),
+    Finished,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Moment {
+    /// The end of an iteration; for iteration 0, the first particles.
+    Iteration,
+    /// A change, an undo or a redo.
+    Change { summary: String, by_hand: bool },
+}
+
+/// A point of the history, which can be compared with another or restored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Point {
+    pub moment: Moment,
+    /// The number of entries up to and including the one that made it.
+    pub entries: usize,
+    pub iteration: u32,
+    pub read: usize,
+    pub rules: RuleSet,
+    pub dev: Option<Standing>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub summary: String,
+    pub patch: Arc<Patch>,
+    pub by_hand: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub settings: Arc<Settings>,
+    /// The model with its revision and fingerprint, and the engine that it last ran on.
+    pub model: ModelId,
+    pub fingerprint: Option<u64>,
+    pub engine: String,
+
+    pub supply: Supply,
+    /// With the person's corrections.
+    pub dev: Arc<Vec<Record>>,
+    /// Sentences that the person added to training.
+    pub examples: Arc<Vec<Record>>,
+
+    /// None until the finder has been fitted to the current supply.
+    pub rehearsals: Option<Arc<Vec<Rehearsal>>>,
+    /// The generation of the finder that gave the slate, and the strings listed for it.
+    pub found_by: (u32, Vec<String>),
+    pub slate: Option<Arc<Slate>>,
+    pub gate: Option<Arc<Gate>>,
+    /// The sentences read when the slate's pairs got their confidences.
+    pub gated_at: Option<usize>,
+    pub lifts: Arc<HashMap<Phrase, Lifts>>,
+
+    pub phase: Phase,
+    pub iteration: u32,
+    pub read: usize,
+    pub rules: RuleSet,
+    pub names: Arc<Vec<Rule>>,
+    /// Every rule that there has been, as it entered.
+    pub lineage: Arc<HashMap<RuleId, Rule>>,
+    pub next_id: RuleId,
+
+    pub history: Vec<Arc<Point>>,
+    /// The changes that stand, and those undone since the last of them; the latest last.
+    pub undo: Vec<Arc<Step>>,
+    pub redo: Vec<Arc<Step>>,
+    pub standing: Option<Standing>,
+    /// Cleared by anything that may change a prediction.
+    pub tested: Option<Tested>,
+
+    pub entries: usize,
+    pub ms: u64,
+    pub tokens: u64,
+}
+
+impl State {
+    /// The state after a journal's first entry.
+    pub fn start(first: &Entry) -> Result<Self> {
+        let Event::Started { settings, dev, rules } = &first.event else {
+            bail!("a journal begins with `started`")
+        };
+        let mut state = Self {
+            settings: settings.clone(),
+            model: settings.model.clone(),
+            fingerprint: None,
+            engine: String::new(),
+            supply: Supply::default(),
+            dev: dev.clone(),
+            examples: Arc::default(),
+            rehearsals: None,
+            found_by: (0, Vec::new()),
+            slate: None,
+            gate: None,
+            gated_at: None,
+            lifts: Arc::default(),
+            phase: Phase::Starting,
+            iteration: 0,
+            read: 0,
+            rules: RuleSet { rules: Vec::new(), ..rules.clone() },
+            names: Arc::default(),
+            lineage: Arc::default(),
+            next_id: 1,
+            history: Vec::new(),
+            undo: Vec::new(),
+            redo: Vec::new(),
+            standing: None,
+            tested: None,
+            entries: 1,
+            ms: 0,
+            tokens: 0,
+        };
+        state.check(&first.event)?;
+        rules.rules.iter().for_each(|rule| state.rules.put(Rule::clone(rule)));
+        Ok(state)
+    }
+
+    pub fn fold<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Result<Self> {
+        let mut entries = entries.into_iter();
+        let mut state = Self::start(entries.next().context("the journal is empty")?)?;
+        entries.try_for_each(|entry| state.apply(entry))?;
+        Ok(state)
+    }
+
+    /// Takes in the next entry, or stays as it is if the entry makes no sense here.
+    pub fn apply(&mut self, entry: &Entry) -> Result<()> {
+        self.check(&entry.event)?;
+        let moment = self.happen(&entry.event);
+        (self.entries, self.ms, self.tokens) = (self.entries + 1, entry.ms, entry.tokens);
+        if entry.event.may_change_predictions() {
+            (self.standing, self.tested) = (entry.dev, None);
+        }
+        // The first particles get their point once dev can be scored.
+        let is_first =
+            entry.dev.is_some() && self.history.iter().all(|point| point.moment != Moment::Iteration);
+        if let Some(moment) = moment.or(is_first.then_some(Moment::Iteration)) {
+            let Self { entries, iteration, read, .. } = *self;
+            self.history.push(Arc::new(Point {
+                moment,
+                entries,
+                iteration,
+                read,
+                rules: self.rules.clone(),
+                dev: entry.dev,
+            }));
+        }
+        Ok(())
+    }
+
+    pub(super) fn happen(&mut self, event: &Event) -> Option<Moment> {
+        match event {
+            Event::Started { .. } => {}
+            Event::Supplied { supply, labels } => {
+                (self.supply, self.rules.labels, self.rehearsals) = (supply.clone(), labels.clone(), None);
+                if self.phase != Phase::Starting {
+                    self.phase = Phase::Resampled;
+                }
+            }
+            Event::Loaded { model, fingerprint, engine } => {
+                (self.model, self.fingerprint, self.engine) =
+                    (model.clone(), Some(*fingerprint), engine.clone());
+            }
+            Event::Initialised { read, rules } => {
+                (self.read, self.phase) = (*read, Phase::Resampled);
+                self.rules.rules.clear();
+                rules.iter().for_each(|rule| self.rules.put(rule.clone()));
+                self.remember(rules);
+            }
+            Event::Fitted { rehearsals } => self.rehearsals = Some(rehearsals.clone()),
+            Event::Found { slate, always, lifts } => {
+                (self.slate, self.found_by) = (Some(slate.clone()), (self.supply.generation, always.clone()));
+                (self.lifts, self.gated_at) = (Arc::new(lifts.iter().cloned().collect()), None);
+            }
+            Event::Gated { gate, confidences } => {
+                let pairs = self.slate.iter_mut().flat_map(|slate| &mut Arc::make_mut(slate).pairs);
+                pairs.zip(confidences).for_each(|(pair, &confidence)| pair.confidence = confidence);
+                (self.gate, self.gated_at) = (Some(gate.clone()), Some(self.read));
+            }
+            Event::Scored { lifts } => Arc::make_mut(&mut self.lifts).extend(lifts.iter().cloned()),
+            Event::Observed { read } => {
+                (self.read, self.iteration, self.phase) = (*read, self.iteration + 1, Phase::Observed)
+            }
+            Event::Named { rules } => self.names = Arc::new(rules.clone()),
+            Event::Weighed { weights } => {
+                self.rules.reweigh(weights);
+                self.phase = Phase::Weighed;
+            }
+            Event::Proposed { proposal } => self.phase = Phase::Review(proposal.clone()),
+            Event::Resampled => {
+                if let Phase::Review(proposal) = std::mem::replace(&mut self.phase, Phase::Resampled) {
+                    self.rules = self.rules.resampled(&proposal);
+                    self.remember(proposal.swaps.iter().flat_map(|swap| &swap.enters));
+                }
+                return Some(Moment::Iteration);
+            }
+            Event::Changed { summary, patch, by_hand } => {
+                self.undo.push(Arc::new(Step {
+                    summary: summary.clone(),
+                    patch: patch.clone(),
+                    by_hand: *by_hand,
+                }));
+                self.redo.clear();
+                self.patch(patch);
+                return Some(Moment::Change { summary: summary.clone(), by_hand: *by_hand });
+            }
+            Event::Undone => {
+                let step = self.undo.pop()?;
+                self.patch(&step.patch.inverse());
+                self.redo.push(step.clone());
+                return Some(Moment::Change { summary: format!("undid: {}", step.summary), by_hand: true });
+            }
+            Event::Redone => {
+                let step = self.redo.pop()?;
+                self.patch(&step.patch);
+                self.undo.push(step.clone());
+                return Some(Moment::Change { summary: format!("redid: {}", step.summary), by_hand: true });
+            }
+            Event::Finished => self.phase = Phase::Finished,
+            Event::Tested(tested) => self.tested = Some(tested.clone()),
+        }
+        None
+    }
+
+    pub(super) fn patch(&mut self, patch: &Patch) {
+        patch.apply(&mut self.rules);
+        self.remember(&patch.after.rules);
+        if let Some((at, record)) = &patch.after.gold {
+            Arc::make_mut(&mut self.dev)[*at] = record.clone();
+        }
+        if patch.before.example != patch.after.example {
+            let examples = Arc::make_mut(&mut self.examples);
+            examples.retain(|example| Some(example) != patch.before.example.as_ref());
+            examples.extend(patch.after.example.clone());
+        }
+        // The proposal was made for other rules.
+        if matches!(self.phase, Phase::Review(_)) {
+            self.phase = Phase::Weighed;
+        }
+    }
+
+    fn remember<'a>(&mut self, rules: impl IntoIterator<Item = &'a Rule>) {
+        for rule in rules {
+            if !self.lineage.contains_key(&rule.id) {
+                self.next_id = self.next_id.max(rule.id.saturating_add(1));
+                Arc::make_mut(&mut self.lineage).insert(rule.id, rule.clone());
+            }
+        }
+    }
+
+    /// A journal may come from anyone, so every index in it is checked before it is used.
+    fn check(&self, event: &Event) -> Result<()> {
+        let labels = self.rules.labels.len();
+        let labelled = |rules: &mut dyn Iterator<Item = &Rule>| {
+            rules.map(|rule| rule.label).max().is_none_or(|label| label < labels)
+        };
+        let linked =
+            |record: &Record| record.relations.iter().all(|r| r.head.max(r.tail) < record.entities.len());
+        let fit = |slate: &Slate, lifts: &[(Phrase, Lifts)]| {
+            lifts.iter().all(|(phrase, lifts)| lifts.len() == slate.count(phrase.kind))
+        };
+        let sound =
+            match event {
+                Event::Started { dev, rules, .. } => {
+                    self.supply.generation == 0
+                        && dev.iter().all(linked)
+                        && labelled(&mut rules.rules.iter().map(|rule| &**rule))
+                }
+                Event::Supplied { labels, .. } => {
+                    labels.len() >= self.rules.labels.len()
+                        && labels.iter().zip(self.rules.labels.iter()).all(|(a, b)| a.kind == b.kind)
+                }
+                Event::Initialised { read, rules } => {
+                    *read <= self.supply.sentences && labelled(&mut rules.iter())
+                }
+                Event::Named { rules } => labelled(&mut rules.iter()),
+                Event::Fitted { rehearsals } => rehearsals.len() == self.supply.sentences,
+                Event::Found { slate, lifts, .. } => {
+                    let passage = |span: usize| slate.spans.get(span).map(|span| span.passage);
+                    slate.spans.iter().all(|span| span.passage < self.dev.len())
+                        && slate.pairs.iter().all(|pair| {
+                            passage(pair.head).is_some() && passage(pair.head) == passage(pair.tail)
+                        })
+                        && fit(slate, lifts)
+                }
+                Event::Scored { lifts } => self.slate.as_ref().is_some_and(|slate| fit(slate, lifts)),
+                Event::Gated { confidences, .. } => {
+                    self.slate.as_ref().is_some_and(|slate| slate.count(Kind::Relation) == confidences.len())
+                }
+                Event::Observed { read } => *read <= self.supply.sentences,
+                Event::Proposed { proposal } => {
+                    proposal.swaps.iter().all(|swap| swap.label < labels)
+                        && labelled(&mut proposal.swaps.iter().flat_map(|swap| &swap.enters))
+                }
+                Event::Changed { patch, .. } => [&patch.before, &patch.after].iter().all(|side| {
+                    labelled(&mut side.rules.iter())
+                        && side.vetoes.iter().all(|veto| veto.label < labels)
+                        && side.labels.iter().all(|(at, new)| {
+                            self.rules.labels.get(*at).is_some_and(|old| old.kind == new.kind)
+                        })
+                        && side.gold.iter().all(|(at, record)| *at < self.dev.len() && linked(record))
+                        && side.example.iter().all(linked)
+                }),
+                _ => true,
+            };
+        ensure!(sound, "the event does not fit those before it");
+        Ok(())
+    }
+
+    /// The point at which each iteration ended, with its place in the history.
+    pub fn iterations(&self) -> impl DoubleEndedIterator<Item = (usize, &Point)> {
+        self.history
+            .iter()
+            .map(|point| &**point)
+            .enumerate()
+            .filter(|(_, point)| point.moment == Moment::Iteration)
+    }
+}
+
+impl Event {
+    pub(super) fn may_change_predictions(&self) -> bool {
+        use Event::*;
+        matches!(
+            self,
+            Found { .. } | Gated { .. } | Weighed { .. } | Resampled | Changed { .. } | Undone | Redone
+        )
+    }
+}

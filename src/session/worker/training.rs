@@ -1,0 +1,230 @@
+//! The training sentences, and what the model has said about them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::Bench;
+use crate::data::{Kind, Record};
+use crate::filter::{Finding, NONE, Observations, RuleSet};
+use crate::reader::{Cue, Description, Finder, Gate, Passage, Rehearsal, States};
+use crate::session::{Session, State};
+
+/// The first batch ends once each label has this many candidates, or at this many characters.
+const FIRST_CANDIDATES: usize = 3;
+const FIRST_CHARACTERS: usize = 1500;
+/// The rest is read in this many batches, of at least this many sentences.
+const BATCHES: usize = 12;
+const SMALLEST_BATCH: usize = 8;
+
+/// A training candidate under one of its labels.
+#[derive(Clone)]
+struct Row {
+    kind: Kind,
+    passage: usize,
+    cue: Cue,
+    /// None for a pair that is not related.
+    label: Option<usize>,
+    /// For a pair that the pruner let through.
+    promise: Option<f32>,
+}
+
+/// The candidates of one kind that rules learn from.
+#[derive(Default)]
+pub struct Evidence {
+    pub cues: Vec<Cue>,
+    pub gold: Vec<usize>,
+    pub descriptions: Vec<Vec<Description>>,
+}
+
+/// What evidence was gathered from: sentences read, whether rehearsed, and the person's examples.
+type Basis = (usize, bool, Arc<Vec<Record>>);
+
+#[derive(Default)]
+pub struct Training {
+    generation: u32,
+    records: Vec<Record>,
+    passages: Vec<Passage>,
+    /// For the finder, while it is being fitted.
+    states: Vec<States>,
+    /// For each passage read so far.
+    rows: Vec<Vec<Row>>,
+    rehearsed: bool,
+    basis: Option<Basis>,
+    evidence: [Evidence; 2],
+    pub gate: Option<Arc<Gate>>,
+    pub finder: Option<Arc<Finder>>,
+}
+
+impl Training {
+    pub fn open(&mut self, bench: &mut Bench, session: &Session) -> Result<()> {
+        let generation = session.state.supply.generation;
+        if self.generation != generation {
+            let records = session.sample()?;
+            let passages =
+                records.iter().map(|record| bench.reader.passage(&record.text)).collect::<Result<_>>()?;
+            let finder = Session::finder(session.path(), generation).ok().map(Arc::new);
+            *self = Self { generation, records, passages, finder, ..Self::default() };
+        }
+        Ok(())
+    }
+
+    /// The sentences read once the next batch is.
+    pub fn next_batch(&self, state: &State) -> usize {
+        let total = self.records.len();
+        if state.read > 0 {
+            return total.min(state.read + total.div_ceil(BATCHES).max(SMALLEST_BATCH));
+        }
+        let rules = &state.rules;
+        let mut wanted: Vec<_> =
+            rules.labels.iter().map(|label| if label.is_none() { 0 } else { FIRST_CANDIDATES }).collect();
+        let mut characters = 0;
+        let is_enough = |record: &Record| {
+            for kind in [Kind::Entity, Kind::Relation] {
+                for label in record.marks(kind).filter_map(|(_, name)| rules.label(kind, name)) {
+                    wanted[label] = wanted[label].saturating_sub(1);
+                }
+            }
+            characters += record.text.len() + 40 * (record.entities.len() + record.relations.len());
+            wanted.iter().all(|&count| count == 0) || characters >= FIRST_CHARACTERS
+        };
+        self.records.iter().position(is_enough).map_or(total, |last| last + 1)
+    }
+
+    pub fn fit_finder(&mut self, bench: &mut Bench, task: Kind) -> Result<(Finder, Vec<Rehearsal>)> {
+        while self.states.len() < self.passages.len() {
+            bench.tick("reading for the finder", self.states.len(), self.passages.len())?;
+            let rest = &self.passages[self.states.len()..];
+            self.states.extend(bench.reader.states(&rest[..bench.reader.mouthful(rest)])?);
+        }
+        bench.tick("fitting the finder", 0, 0)?;
+        Ok(Finder::fit(task, &self.records, &self.passages, &std::mem::take(&mut self.states)))
+    }
+
+    /// Has the model describe the candidates of the first `count` sentences.
+    pub fn read(&mut self, bench: &mut Bench, state: &State, count: usize) -> Result<()> {
+        if self.rehearsed != state.rehearsals.is_some() {
+            (self.rehearsed, self.rows) = (!self.rehearsed, Vec::new());
+        }
+        let (start, unrehearsed) = (self.rows.len(), Rehearsal::default());
+        while self.rows.len() < count {
+            let first = self.rows.len();
+            bench.tick("reading", first - start, count - start)?;
+            let rows = (first..first + bench.reader.mouthful(&self.passages[first..count])).map(|at| {
+                let rehearsal = state.rehearsals.as_ref().map_or(&unrehearsed, |rehearsals| &rehearsals[at]);
+                rows(bench, &state.rules, (at, &self.records[at], &self.passages[at]), rehearsal)
+            });
+            let rows: Vec<_> = rows.collect::<Result<_>>()?;
+            bench.reader.answer(&rows.iter().flatten().map(|row| &row.cue).collect::<Vec<_>>())?;
+            let labelled = rows.iter().flatten().filter(|row| row.label.is_some());
+            bench.reader.describe(&labelled.map(|row| &row.cue).collect::<Vec<_>>())?;
+            self.rows.extend(rows);
+        }
+        Ok(())
+    }
+
+    /// Gathers the evidence in the first `read` sentences and the person's examples.
+    pub fn gather(&mut self, bench: &mut Bench, state: &State, read: usize) -> Result<()> {
+        let basis = Some((read, state.rehearsals.is_some(), state.examples.clone()));
+        if self.basis == basis {
+            return Ok(());
+        }
+        self.read(bench, state, read)?;
+        let (rules, mut all) = (&state.rules, self.rows[..read].concat());
+        for example in state.examples.iter() {
+            let passage = bench.reader.passage(&example.text)?;
+            all.extend(rows(bench, rules, (0, example, &passage), &Rehearsal::default())?);
+        }
+
+        if state.settings.task == Kind::Relation {
+            let pruned = |row: &&mut Row| row.promise.is_some();
+            let mut pairs: Vec<_> = all.iter_mut().filter(pruned).collect();
+            let asked = pairs
+                .iter()
+                .map(|row| (&row.cue, row.promise.unwrap_or_default(), row.passage, row.label.is_some()));
+            let (gate, held_out) = bench.reader.fit_gate(&asked.collect::<Vec<_>>())?;
+            // `(none)` rules learn from the unrelated pairs that a gate lets through.
+            for (row, confidence) in pairs.iter_mut().zip(held_out) {
+                if row.label.is_none() && confidence >= Finding::default().relation_threshold {
+                    row.label = rules.label(Kind::Relation, NONE);
+                }
+            }
+            self.gate = Some(Arc::new(gate));
+        }
+
+        for (kind, evidence) in [Kind::Entity, Kind::Relation].into_iter().zip(&mut self.evidence) {
+            let rows = all.iter().filter(|row| row.kind == kind);
+            let (cues, gold): (Vec<_>, _) =
+                rows.filter_map(|row| Some((row.cue.clone(), row.label?))).unzip();
+            let descriptions = bench.reader.describe(&cues.iter().collect::<Vec<_>>())?;
+            *evidence = Evidence { cues, gold, descriptions };
+        }
+        self.basis = basis;
+        Ok(())
+    }
+
+    pub fn evidence(&self, kind: Kind) -> &Evidence {
+        &self.evidence[kind as usize]
+    }
+
+    /// Scores the rules of one kind, and some more phrases, on the evidence gathered.
+    pub fn observe<'a>(
+        &self,
+        bench: &mut Bench,
+        rules: &'a RuleSet,
+        kind: Kind,
+        more: impl Iterator<Item = &'a Arc<str>>,
+    ) -> Result<Observations> {
+        let mut seen = HashSet::new();
+        let texts = rules.of_kind(kind).map(|rule| &rule.text).chain(more);
+        let texts: Vec<_> = texts.filter(|&text| seen.insert(text)).cloned().collect();
+        let Evidence { cues, gold, .. } = self.evidence(kind);
+        let affinities = bench.reader.affinities(kind, &cues.iter().collect::<Vec<_>>(), &texts)?;
+        Ok(Observations { kind, gold: gold.clone(), affinities: texts.into_iter().zip(affinities).collect() })
+    }
+
+    pub fn finder(&self) -> Result<Arc<Finder>> {
+        self.finder.clone().context("the finder has not been fitted yet")
+    }
+}
+
+fn rows(
+    bench: &Bench,
+    rules: &RuleSet,
+    (at, record, passage): (usize, &Record, &Passage),
+    rehearsal: &Rehearsal,
+) -> Result<Vec<Row>> {
+    let promise = |ends| rehearsal.pairs.iter().find(|pair| pair.0 == ends).map(|pair| pair.1);
+    let mut marks = Vec::new();
+    for kind in [Kind::Entity, Kind::Relation] {
+        marks.extend(
+            record.marks(kind).filter_map(|(ends, name)| Some((kind, ends, Some(rules.label(kind, name)?)))),
+        );
+    }
+    marks.extend(
+        rehearsal.false_finds.iter().map(|&span| (Kind::Entity, [span; 2], rules.label(Kind::Entity, NONE))),
+    );
+
+    // The gate is only ever asked about pairs that some label could take.
+    let names =
+        |span| record.entities.iter().filter(move |entity| entity.span == span).map(|entity| &entity.label);
+    let labels = || rules.labels.iter().filter(|label| label.kind == Kind::Relation && !label.is_none());
+    let is_open = |[head, tail]: [_; 2]| {
+        names(head).any(|h| names(tail).any(|t| labels().any(|label| label.joins(h, t))))
+    };
+    let is_unrelated = |ends| record.marks(Kind::Relation).all(|mark| mark.0 != ends);
+    let unrelated = rehearsal.pairs.iter().filter(|pair| is_open(pair.0) && is_unrelated(pair.0));
+    marks.extend(unrelated.map(|pair| (Kind::Relation, pair.0, None)));
+
+    let row = |(kind, ends, label)| {
+        Ok(Row {
+            kind,
+            passage: at,
+            cue: bench.reader.cue(passage, kind, ends)?,
+            label,
+            promise: promise(ends),
+        })
+    };
+    marks.into_iter().map(row).collect()
+}
