@@ -4,13 +4,14 @@ use std::io::{BufWriter, IsTerminal, Write, stdout};
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::data::stream::Inputs;
-use crate::data::write::{Resume, Target, Writer, Written, lock, unless_pipe_closed};
+use crate::data::write::{Resume, Target, Writer, Written, lock};
 use crate::data::{self, Document, Record, Slicer, Span};
 
 /// Code points that make a batch worth running. No call to the extractor gets more than twice as many.
@@ -80,8 +81,6 @@ pub fn run(
     }
     let size = inputs.size();
     let mut feed = Feed::start(inputs, args.shard);
-    // An input that is wrong from its start should leave no empty output in the way of the next attempt.
-    feed.held = feed.next(None)?;
     let (out, written) = open_output(args, &mut feed)?;
     let writer = Writer::new(BufWriter::new(out), args.to, relations, written);
     let bar = if is_typed { ProgressBar::hidden() } else { progress_bar(size)? };
@@ -93,13 +92,15 @@ pub fn run(
     }
     let result = job.drain(&mut feed, size.is_none().then_some(PATIENCE));
     bar.finish_and_clear();
-    unless_pipe_closed(result.and_then(|()| {
-        job.writer.finish()?.inspect(|note| eprintln!("note: {note}"));
-        if let Some(path) = &args.output {
-            eprintln!("{} holds the answers to {} documents", path.display(), job.documents);
-        }
-        Ok(())
-    }))
+    let documents = job.documents;
+    let result = result.and_then(|()| Ok(job.writer.finish()?.inspect(|note| eprintln!("note: {note}"))));
+    match (&args.output, &result) {
+        (Some(path), Ok(_)) => eprintln!("{} holds the answers to {documents} documents", path.display()),
+        // An empty file would only stand in the way of the next attempt.
+        (Some(path), Err(_)) if documents == 0 && !args.resume => drop(std::fs::remove_file(path)),
+        _ => {}
+    }
+    result.map(drop)
 }
 
 fn open_output(args: &Args, feed: &mut Feed) -> Result<(Box<dyn Write>, Written)> {
@@ -140,6 +141,7 @@ fn progress_bar(size: Option<u64>) -> Result<ProgressBar> {
 /// One shard's documents. They are read on another thread, as a read from a pipe cannot time out.
 struct Feed {
     items: Receiver<Result<Item>>,
+    reader: Option<JoinHandle<()>>,
     /// Taken from the thread, and still to be done.
     held: Option<Item>,
     /// The bytes of input that an earlier run dealt with.
@@ -149,7 +151,7 @@ struct Feed {
 impl Feed {
     fn start(inputs: Inputs, shard: Shard) -> Feed {
         let (sender, items) = sync_channel(2);
-        std::thread::spawn(move || {
+        let reader = std::thread::spawn(move || {
             let mut turns = (1..=shard.of).cycle();
             let offer = |document, end| {
                 turns.next() != Some(shard.number) || sender.send(Ok((document, end))).is_ok()
@@ -157,7 +159,7 @@ impl Feed {
             // If nobody listens, the job has already ended with an error of its own.
             inputs.read(offer).or_else(|error| sender.send(Err(error))).ok();
         });
-        Feed { items, held: None, passed: 0 }
+        Feed { items, reader: Some(reader), held: None, passed: 0 }
     }
 
     /// None at the end of the input, or after `patience`.
@@ -167,7 +169,12 @@ impl Feed {
         }
         match self.items.recv_timeout(patience.unwrap_or(Duration::MAX)) {
             Ok(item) => item.map(Some),
-            Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => Ok(None),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => {
+                let ended_well = self.reader.take().is_none_or(|reader| reader.join().is_ok());
+                ensure!(ended_well, "reading the input stopped before its end");
+                Ok(None)
+            }
         }
     }
 }
@@ -255,3 +262,6 @@ impl Job<'_, '_> {
         if self.shares_screen { self.bar.suspend(write) } else { write() }.context("cannot write the output")
     }
 }
+
+#[cfg(test)]
+mod tests;

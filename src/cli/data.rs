@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use unicode_width::UnicodeWidthStr;
 
-use crate::data::write::{Target, Writer, Written, unless_pipe_closed};
+use crate::data::write::{Target, Writer, Written};
 use crate::data::{self, Dataset, Document, Kind, Record, Slicer, excerpt, printable};
 
 const EXAMPLES: usize = 3;
@@ -27,10 +27,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    unless_pipe_closed(match args.to {
+    match args.to {
         Some(target) => convert(args, target),
         None => summarise(&args.file, &data::load(&args.file)?, &mut stdout().lock()),
-    })
+    }
 }
 
 fn convert(args: &Args, target: Target) -> Result<()> {
@@ -149,13 +149,6 @@ fn doubts(records: &[Record], tallies: [&Tally; 2]) -> Vec<String> {
             tally.iter().filter(|(_, examples)| total(examples) < RARE).map(|(label, _)| *label).collect();
         if !rare.is_empty() {
             doubts.push(format!("labels with fewer than {RARE} examples: {}", rare.join(", ")));
-        }
-        let mut spellings = HashMap::new();
-        for label in tally.keys() {
-            if let Some(other) = spellings.insert(label.to_lowercase(), label) {
-                doubts
-                    .push(format!("the labels {other} and {label} differ only in case, and are kept apart"));
-            }
         }
     }
     doubts

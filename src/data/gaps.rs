@@ -64,8 +64,10 @@ fn closes(c: char) -> bool {
 fn gap(text: &[char], last: usize, next: usize) -> Gap {
     let spaced = next > last + 1;
     let stop = (last.saturating_sub(3)..=last).rev().find(|&at| !closes(text[at])).unwrap_or(last);
-    // In tokenised text, a closing quote stands alone after the full stop.
-    let dangling = closes(text[next]) && (!spaced || text.get(next + 1).is_none_or(|c| c.is_whitespace()));
+    // In tokenised text, a closing quote stands alone after the full stop, and a decimal point may too.
+    let stands_alone = text[next..].iter().take(4).find(|&&c| !closes(c)).is_none_or(|c| c.is_whitespace());
+    let dangling = closes(text[next]) && (!spaced || stands_alone);
+    let is_decimal = matches!(text[..=last], [.., '0'..='9', ' ', '.']) && text[next].is_ascii_digit();
     let continues = dangling || matches!(text[next], ',' | ';' | ':' | '.' | '!' | '?' | '。' | '！' | '？');
     match text[stop] {
         _ if continues && !spaced => Gap::None,
@@ -73,7 +75,7 @@ fn gap(text: &[char], last: usize, next: usize) -> Gap {
         '。' | '！' | '？' | '｡' | '।' | '؟' | '۔' | '።' | '။' | '។' => Gap::Sentence,
         '，' | '、' | '；' | '：' => Gap::Clause,
         _ if !spaced => Gap::None,
-        '.' if is_abbreviation(&text[..stop]) => Gap::Word,
+        '.' if is_decimal || is_abbreviation(&text[..stop]) => Gap::Word,
         '.' | '!' | '?' | '…' if text[next].is_lowercase() => Gap::Doubtful,
         '.' | '!' | '?' | '…' => Gap::Sentence,
         ',' | ';' | ':' | '—' => Gap::Clause,

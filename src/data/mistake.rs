@@ -32,6 +32,7 @@ pub fn mistakes(gold: &[Record], predicted: &[Record], kind: Kind) -> Vec<Mistak
     let mut all = Vec::new();
     for (record, (gold, predicted)) in paired(gold, predicted).enumerate() {
         let outcomes = compare(gold, predicted, kind, true);
+        let (gold, predicted) = (places(gold, kind), places(predicted, kind));
         let mut unmatched: Vec<usize> =
             outcomes.iter().filter(|outcome| outcome.gold.is_none()).filter_map(|o| o.predicted).collect();
         let misses = outcomes.iter().filter(|outcome| outcome.predicted.is_none());
@@ -44,9 +45,9 @@ pub fn mistakes(gold: &[Record], predicted: &[Record], kind: Kind) -> Vec<Mistak
             [(MistakeClass::Label, |a, b| a == b), (MistakeClass::Boundary, Span::overlaps)];
         for (class, agree) in tests {
             for mistake in found.iter_mut().filter(|mistake| mistake.predicted.is_none()) {
-                let Some(wanted) = mistake.gold.map(|index| place(gold, kind, index)) else { continue };
+                let Some(wanted) = mistake.gold.map(|index| gold[index]) else { continue };
                 let near = |&index: &usize| {
-                    let given = place(predicted, kind, index);
+                    let given = predicted[index];
                     agree(wanted.0, given.0) && agree(wanted.1, given.1)
                 };
                 if let Some(at) = unmatched.iter().position(near) {
@@ -58,20 +59,15 @@ pub fn mistakes(gold: &[Record], predicted: &[Record], kind: Kind) -> Vec<Mistak
             |index| Mistake { record, class: MistakeClass::Spurious, gold: None, predicted: Some(index) };
         found.extend(unmatched.into_iter().map(spurious));
         found.sort_by_key(|mistake| {
-            let in_gold = mistake.gold.map(|index| place(gold, kind, index));
-            in_gold.or(mistake.predicted.map(|index| place(predicted, kind, index)))
+            let in_gold = mistake.gold.map(|index| gold[index]);
+            in_gold.or(mistake.predicted.map(|index| predicted[index]))
         });
         all.append(&mut found);
     }
     all
 }
 
-/// A relation's arguments in text order, or an entity's span twice.
-fn place(record: &Record, kind: Kind, index: usize) -> (Span, Span) {
-    let (head, tail) = match kind {
-        Kind::Entity => (index, index),
-        Kind::Relation => (record.relations[index].head, record.relations[index].tail),
-    };
-    let (head, tail) = (record.entities[head].span, record.entities[tail].span);
-    (head.min(tail), head.max(tail))
+/// Each relation's arguments in text order, or each entity's span twice.
+fn places(record: &Record, kind: Kind) -> Vec<(Span, Span)> {
+    record.marks(kind).map(|([head, tail], _)| (head.min(tail), head.max(tail))).collect()
 }

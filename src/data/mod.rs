@@ -8,6 +8,8 @@ mod read;
 mod record;
 mod sample;
 mod score;
+#[cfg(test)]
+mod tests;
 pub mod write;
 
 pub use mistake::{Mistake, MistakeClass, mistakes};

@@ -129,6 +129,12 @@ impl Record {
             .map(move |(at, label)| (ends(at).map(|end| self.entities[end].span), label))
     }
 
+    /// The labels of the entities and then of the relations.
+    pub fn all_labels(&self) -> impl Iterator<Item = (Kind, &str)> {
+        let of = |kind| self.labels(kind).map(move |label| (kind, label));
+        of(Kind::Entity).chain(of(Kind::Relation))
+    }
+
     /// Makes the earlier mention the head of each relation with one of these labels, and removes repeats.
     pub fn orient(&mut self, symmetric: &[String]) {
         let mut seen = HashSet::new();

@@ -7,7 +7,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Kind, Record};
+use super::Record;
 
 /// Mentions of each label that open a sample: enough for the first rules.
 const OPENING_MENTIONS: usize = 3;
@@ -30,16 +30,10 @@ pub fn sample(mut records: Vec<Record>, size: usize, seed: u64) -> (Vec<Record>,
     (chosen, rest.collect())
 }
 
-fn labels(record: &Record) -> impl Iterator<Item = (Kind, &str)> {
-    [Kind::Entity, Kind::Relation]
-        .into_iter()
-        .flat_map(|kind| record.labels(kind).map(move |label| (kind, label)))
-}
-
 fn opening(records: &[Record], size: usize) -> Vec<usize> {
     let mut holders = BTreeMap::<_, Vec<usize>>::new();
     for (index, record) in records.iter().enumerate() {
-        labels(record).for_each(|label| holders.entry(label).or_default().push(index));
+        record.all_labels().for_each(|label| holders.entry(label).or_default().push(index));
     }
     let mut held: BTreeMap<_, usize> = holders.keys().map(|&label| (label, 0)).collect();
     // A rare label's sentences bring common labels with them, and seldom the reverse.
@@ -55,13 +49,13 @@ fn opening(records: &[Record], size: usize) -> Vec<usize> {
             let cost = |index: &&usize| {
                 let record = &records[**index];
                 let gains: HashSet<_> =
-                    labels(record).filter(|label| held[label] < OPENING_MENTIONS).collect();
+                    record.all_labels().filter(|label| held[label] < OPENING_MENTIONS).collect();
                 (record.text.len() + OVERHEAD) / gains.len()
             };
             let contenders = indices.iter().filter(|index| !chosen.contains(*index)).take(CONTENDERS);
             if let Some(&best) = contenders.min_by_key(cost) {
                 chosen.insert(best);
-                labels(&records[best]).for_each(|label| *held.entry(label).or_default() += 1);
+                records[best].all_labels().for_each(|label| *held.entry(label).or_default() += 1);
             }
         }
     }

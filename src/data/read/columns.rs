@@ -10,6 +10,9 @@ use super::tags::{Tags, looks_like_tag};
 use super::{Document, Format, MAX_RECORD_BYTES, Source};
 use crate::data::excerpt;
 
+/// In words.
+const LONG_SENTENCE: usize = 500;
+
 pub struct Columns {
     input: Input,
     layout: Layout,
@@ -98,6 +101,9 @@ impl Columns {
             );
         }
         self.has_begun = true;
+        if cells[word].is_empty() {
+            notes.add("a word is blank", text);
+        }
         let new_id = sentence
             .and_then(|column| cells.get(column))
             .filter(|id| !id.is_empty() && **id != self.sentence_id);
@@ -117,7 +123,9 @@ impl Columns {
             let found = words.remove(if tag == 0 { 0 } else { words.len() - 1 });
             // A lone tag with no space beside it is more likely a word, such as "I", whose tag is missing.
             if looks_like_tag(&found) && (!words.is_empty() || text.trim() != text) {
-                notes.add("a word is blank or holds the column separator", text);
+                if !words.is_empty() {
+                    notes.add("a word holds the column separator", text);
+                }
                 *cells = vec![found; 2];
                 cells[word] = words.join(&char::from(splitter.delimiter.unwrap_or(b' ')).to_string());
             }
@@ -152,6 +160,10 @@ impl Source for Columns {
         }
         let Some(first) = sentence.first() else { return Ok(None) };
         notes.position = Position::Line(first.line);
+        if sentence.len() > LONG_SENTENCE {
+            let length = format_args!("{} words", sentence.len());
+            notes.add("a sentence is very long, as if blank lines or sentence numbers were missing", length);
+        }
         let (words, tags): (Vec<_>, Vec<_>) = sentence.into_iter().map(|word| (word.text, word.tag)).unzip();
         let mut draft = Draft::of_tokens(&words, notes);
         self.tags.mark(&tags, &mut draft)?;

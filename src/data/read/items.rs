@@ -90,7 +90,8 @@ fn is_tag_list(list: Field) -> bool {
 }
 
 fn no_text(item: Field) -> anyhow::Error {
-    match (item.get(TEXT), item.get(TOKENS), item.value.as_object()) {
+    let null = item.value.get("text").map(|value| Field { name: "text", value });
+    match (null.or(item.get(TEXT)), item.get(TOKENS), item.value.as_object()) {
         (Some(text), ..) => text.expected("a string"),
         (_, Some(tokens), _) => tokens.expected("a list of strings"),
         (.., Some(members)) => {

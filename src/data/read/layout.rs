@@ -106,9 +106,9 @@ impl Layout {
             return None;
         }
         rows.retain(|row| row.len() == width);
-        // Portuguese lines begin with "O" too, so a tag comes first only before a lone word.
-        let mut tag_columns =
-            (usize::from(width > 2)..width).rev().filter(|&column| holds_tags(&rows, column));
+        // Portuguese lines begin with "O" too, so before more than one word it takes a prefix to be sure.
+        let first = usize::from(width > 2 && share(&rows, 0, |cell| cell.starts_with("B-")) == 0.0);
+        let mut tag_columns = (first..width).rev().filter(|&column| holds_tags(&rows, column));
         let tag = tag_columns.next()?;
         let is_chunks = |column| share(&rows, column, |cell| cell.ends_with("-NP")) > 0.0;
         let rival = tag_columns.find(|&column| column > 0 && !is_chunks(column));

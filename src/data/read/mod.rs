@@ -23,7 +23,7 @@ mod tasks;
 mod tokens;
 mod triples;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::io::Cursor;
 use std::path::Path;
@@ -148,20 +148,12 @@ fn collect(
     let mut notes = Notes::default();
     notes.enter(name);
     let mut records = Vec::new();
-    let mut labels = HashSet::new();
+    let mut labels = Labels::default();
     let read = || {
         let mut source = open(&mut notes)?;
         while let Some(mut document) = source.next(&mut notes)? {
             let record = std::mem::take(&mut document.record);
-            for label in record.labels(Kind::Entity).chain(record.labels(Kind::Relation)) {
-                if !labels.contains(label) {
-                    labels.insert(label.to_owned());
-                }
-            }
-            ensure!(
-                labels.len() <= MAX_LABELS,
-                "more than {MAX_LABELS} different labels, which is the limit"
-            );
+            labels.observe(&record, &mut notes)?;
             records.push(record);
             keep(document);
         }
@@ -169,10 +161,37 @@ fn collect(
     };
     let format = { read }().map_err(|error| located(&notes, error))?;
     if records.is_empty() {
-        let reasons: String = notes.lines().iter().map(|note| format!("\n{note}")).collect();
+        let reasons: String = notes.lines().iter().map(|note| format!("; {note}")).collect();
         bail!("{name} holds no records{reasons}");
     }
     Ok(Dataset { records, format, notes: notes.lines() })
+}
+
+#[derive(Default)]
+struct Labels {
+    seen: HashSet<(Kind, String)>,
+    /// The first spelling of each label, by its letters and digits.
+    spellings: HashMap<(Kind, String), String>,
+}
+
+impl Labels {
+    fn observe(&mut self, record: &Record, notes: &mut Notes) -> Result<()> {
+        for (kind, label) in record.all_labels() {
+            if self.seen.insert((kind, label.to_owned())) {
+                ensure!(
+                    self.seen.len() <= MAX_LABELS,
+                    "more than {MAX_LABELS} different labels, which is the limit"
+                );
+                let first =
+                    self.spellings.entry((kind, layout::plain_name(label))).or_insert(label.to_owned());
+                if first != label {
+                    let doubt = "two labels differ only in case or punctuation, and are kept apart";
+                    notes.add(doubt, format_args!("{first} and {label}"));
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 fn located(notes: &Notes, error: anyhow::Error) -> anyhow::Error {

@@ -80,8 +80,8 @@ impl Ruler {
         let text = &draft.chars;
         let matters = |unit: &Unit| match unit {
             Unit::CodePoint => true,
-            Unit::Utf16 => text.iter().any(|c| c.len_utf16() == 2),
-            Unit::UnixLines => text.contains(&'\r'),
+            Unit::Utf16 => usual == Unit::Utf16 || text.iter().any(|c| c.len_utf16() == 2),
+            Unit::UnixLines => text.contains(&'\r') && marks.iter().any(|mark| mark.quote.is_some()),
         };
         let fit = |ruler: &Ruler, mark: &Mark| {
             let Some(span) = ruler.span(mark.start, mark.end) else { return 0 };
@@ -100,14 +100,19 @@ impl Ruler {
                 (marks.iter().map(|mark| fit(ruler, mark)).sum::<usize>(), *unit == usual)
             })
             .expect("code points always matter");
-        let moved =
-            |mark: &&Mark| ruler.span(mark.start, mark.end).is_some_and(|span| span.end as i64 != mark.end);
-        if let Some(mark) = marks.iter().find(moved) {
+        if unit != Unit::CodePoint || usual != Unit::CodePoint {
+            let other = Ruler::new(text, if unit == Unit::CodePoint { usual } else { Unit::CodePoint });
+            let moved = |mark: &&Mark| ruler.span(mark.start, mark.end) != other.span(mark.start, mark.end);
             let doubt = match unit {
+                Unit::CodePoint => {
+                    "a record's offsets fit code points better than the usual UTF-16, and were read so"
+                }
                 Unit::Utf16 => "a record's offsets count UTF-16 units, and were converted",
-                _ => "a record's offsets count CRLF as one character, and were converted",
+                Unit::UnixLines => "a record's offsets count CRLF as one character, and were converted",
             };
-            draft.notes.add(doubt, format_args!("{}..{}", mark.start, mark.end));
+            if let Some(mark) = marks.iter().find(moved) {
+                draft.notes.add(doubt, format_args!("{}..{}", mark.start, mark.end));
+            }
         }
         ruler
     }

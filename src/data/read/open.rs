@@ -88,7 +88,15 @@ pub fn text(mut input: Input, path: Option<&Path>, want: Want, notes: &mut Notes
         let folder = path.and_then(Path::parent).map(Path::to_owned);
         return Ok(Box::new(Items::new(Json::new(input, &head), want, folder)));
     }
-    if let Some(layout) = Layout::detect(&head) {
+    let layout = Layout::detect(&head);
+    if layout.is_some() || want == Want::Annotations || named(&["csv", "tsv"]) {
+        let is_one_line = head.trim().contains('\r') && !head.trim().contains('\n');
+        ensure!(
+            !is_one_line,
+            "lines end with a bare carriage return: save the file with LF or CRLF line ends"
+        );
+    }
+    if let Some(layout) = layout {
         return Ok(Box::new(Columns::new(input, layout, notes)));
     }
     match (want, path) {
@@ -132,11 +140,6 @@ fn unrecognised(head: &str, notes: &mut Notes) -> anyhow::Error {
         return anyhow::anyhow!("the file holds only blank lines");
     };
     notes.position = Position::Line(line);
-    if first.trim().contains('\r') {
-        return anyhow::anyhow!(
-            "lines end with a bare carriage return: save the file with LF or CRLF line ends"
-        );
-    }
     anyhow::anyhow!(
         "expected annotated data (a word and its tag on each line, a table with the columns `word` and `tag`, \
          JSON, Parquet or brat), found: {}",
