@@ -1,6 +1,7 @@
 pub mod cli;
 pub mod data;
 pub mod engine;
+pub mod export;
 pub mod filter;
 pub mod reader;
 pub mod session;

@@ -82,8 +82,7 @@ fn narrate(state: &State, event: &Event) -> Option<String> {
 fn report(state: &State, path: &Path) -> Result<()> {
     let mut lines = Vec::new();
     for (label, own) in state.rules.labels.iter().enumerate() {
-        let mut rules = state.rules.of(label).to_vec();
-        rules.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+        let rules = state.rules.heaviest(label);
         let rules: Vec<_> =
             rules.iter().map(|rule| format!("{} {:.2}", rule.text, state.rules.weight(rule))).collect();
         lines.extend((!rules.is_empty()).then(|| format!("{}: {}", own.name, rules.join(", "))));

@@ -3,6 +3,7 @@
 mod apply;
 mod data;
 mod eval;
+mod export;
 mod headless;
 mod model;
 mod run;
@@ -38,6 +39,8 @@ enum Command {
     Run(run::RunArgs),
     /// Go on with a session: curate it, give it more data, or fork it
     Resume(run::ResumeArgs),
+    /// Write a session's rules, a pack, a report or the session itself
+    Export(export::Args),
     /// Extract from new text
     Apply {
         #[command(flatten)]
@@ -63,6 +66,7 @@ fn dispatch(command: Option<Command>) -> Result<()> {
             let relations = extractor.pack.task() == crate::data::Kind::Relation;
             apply::run(&args, relations, &mut |texts| extractor.extract(texts))
         }
+        Some(Command::Export(args)) => export::run(args),
         Some(Command::Eval(args)) => eval::run(&args),
         Some(Command::Data(args)) => data::run(&args),
         Some(Command::Completions { shell }) => {

@@ -190,6 +190,13 @@ impl RuleSet {
         &self.rules[start..self.rules.partition_point(|rule| rule.label <= label)]
     }
 
+    /// A label's rules in the order in which a person reads them.
+    pub fn heaviest(&self, label: usize) -> Vec<&Arc<Rule>> {
+        let mut rules: Vec<_> = self.of(label).iter().collect();
+        rules.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+        rules
+    }
+
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Arc<Rule>> {
         self.rules.iter().filter(move |rule| self.kind(rule) == kind)
     }

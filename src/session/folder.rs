@@ -30,6 +30,11 @@ fn save(path: &Path, bytes: &[u8]) -> Result<()> {
     attempt().map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// A name that is safe as part of a file's, whoever chose it.
+pub fn file_stem(name: &str) -> String {
+    name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(50).collect()
+}
+
 fn sample_file(folder: &Path, generation: u32) -> PathBuf {
     folder.join(format!("train-{generation}.json"))
 }
@@ -46,7 +51,7 @@ pub(super) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T
 impl Session {
     /// A name under `sessions/` that is not taken.
     pub fn fresh_path(name: &str) -> PathBuf {
-        let stem: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(60).collect();
+        let stem = file_stem(name);
         let mut paths = (1..).map(|number| Path::new("sessions").join(format!("{stem}-{number}")));
         paths.find(|path| !path.exists()).unwrap_or_default()
     }

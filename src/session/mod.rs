@@ -4,6 +4,7 @@
 mod change;
 mod command;
 mod event;
+mod evidence;
 mod folder;
 mod journal;
 mod outcome;
@@ -17,7 +18,8 @@ mod worker;
 pub use change::Change;
 pub use command::{Answer, Command, Mode, Query, Status, Task, Update};
 pub use event::{Entry, Event, Settings, Supply, Tested};
-pub use folder::{Session, training_sample};
+pub use evidence::{Case, Evidence};
+pub use folder::{Session, file_stem, training_sample};
 pub use journal::Recording;
 pub use outcome::{Effect, Flip, Outcome, Preview, flips};
 pub use pack::{Extractor, Pack};

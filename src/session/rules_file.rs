@@ -73,8 +73,7 @@ pub fn write(rules: &RuleSet) -> Result<String> {
     }
     let section = |label: usize| {
         let own = &rules.labels[label];
-        let mut heaviest: Vec<_> = rules.of(label).iter().collect();
-        heaviest.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+        let heaviest = rules.heaviest(label);
         let line = |rule: &&Arc<Rule>| Line {
             text: rule.text.to_string(),
             weight: Some(significant(rules.weight(rule), 5)),
