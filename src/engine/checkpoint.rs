@@ -1,33 +1,43 @@
 //! A model's files, opened: its shape, tokenizer and named weights.
 
-use anyhow::{Context, Result, anyhow};
+use std::path::Path;
+
+use anyhow::{Context, Result};
 use candle_core::safetensors::MmapedSafetensors;
 use candle_core::{Device, Tensor};
-use tokenizers::Tokenizer;
+use serde_json::Value;
 
+use super::chat::Chat;
 use super::config::Config;
 use super::hub::Source;
+use super::vocabulary::Vocabulary;
 
 pub struct Checkpoint {
     pub config: Config,
-    pub tokenizer: Tokenizer,
+    pub vocabulary: Vocabulary,
+    pub chat: Chat,
     weights: MmapedSafetensors,
+}
+
+fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    std::fs::read(path)
+        .map_err(Into::into)
+        .and_then(|bytes| parse(&bytes))
+        .context(path.display().to_string())
 }
 
 impl Checkpoint {
     pub fn open(source: &mut Source) -> Result<Self> {
-        let path = source.file("config.json")?;
         let config =
-            Config::parse(&std::fs::read_to_string(&path)?).with_context(|| path.display().to_string())?;
-        let path = source.file("tokenizer.json")?;
-        let mut tokenizer =
-            Tokenizer::from_file(&path).map_err(|error| anyhow!("{}: {error}", path.display()))?;
-        // A chat token in a user's text is only text.
-        tokenizer.set_encode_special_tokens(true);
+            read(&source.file("config.json")?, |json| Config::parse(&serde_json::from_slice(json)?))?;
+        let vocabulary = read(&source.file("tokenizer.json")?, Vocabulary::parse)?;
+        let settings: Value =
+            read(&source.file("tokenizer_config.json")?, |json| Ok(serde_json::from_slice(json)?))?;
+        let chat = Chat::new(&vocabulary, &settings, Vec::new());
         let path = source.file("model.safetensors")?;
         // SAFETY: the file is only read, and is unmapped once the model has loaded.
         let weights = unsafe { MmapedSafetensors::new(&path) }.with_context(|| path.display().to_string())?;
-        Ok(Self { config, tokenizer, weights })
+        Ok(Self { config, vocabulary, chat, weights })
     }
 
     /// A weight under its Hugging Face name, on the CPU and in its stored type.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::checkpoint::Checkpoint;
 use super::config::Config;
-use super::outlook::{Outlook, Summary};
+use super::outlook::Summary;
 use super::tree::Batch;
 
 /// A linear map as stored: matrices whose outputs are laid side by side.
@@ -49,12 +49,14 @@ pub trait Backend: Send + Sync {
     fn attend(&self, qkv: Self::Rows, layer: &mut Self::Attention, plan: &Self::Plan) -> Result<Self::Rows>;
 }
 
-/// The two halves of a decoder, with its backend hidden.
+/// The stages of a decoder, with its backend hidden.
 pub trait Layers: Send {
     /// From embeddings to the states at the two taps.
     fn lower(&mut self, batch: &Batch, embeddings: Vec<f32>) -> Result<[Vec<f32>; 2]>;
-    /// From the states at the second tap to the outlooks of the `wanted` rows.
-    fn upper(&mut self, batch: &Batch, states: Vec<f32>, wanted: &[u32]) -> Result<Vec<Outlook>>;
+    /// From the states at the second tap to the final states of the `wanted` rows.
+    fn upper(&mut self, batch: &Batch, states: Vec<f32>, wanted: &[u32]) -> Result<Vec<f32>>;
+    /// From final states to the softmax over the vocabulary.
+    fn head(&mut self, states: Vec<f32>) -> Result<Vec<Summary>>;
 }
 
 struct Layer<B: Backend> {
@@ -151,7 +153,7 @@ impl<B: Backend> Layers for Decoder<B> {
         Ok([early, self.backend.download(&x)?])
     }
 
-    fn upper(&mut self, batch: &Batch, states: Vec<f32>, wanted: &[u32]) -> Result<Vec<Outlook>> {
+    fn upper(&mut self, batch: &Batch, states: Vec<f32>, wanted: &[u32]) -> Result<Vec<f32>> {
         let plan = self.backend.plan(batch)?;
         let (width, last) = (self.config.width, self.config.depth - 1);
         let mut x = self.backend.upload(states, width)?;
@@ -170,9 +172,11 @@ impl<B: Backend> Layers for Decoder<B> {
         states
             .chunks_mut(width)
             .for_each(|state| super::vector::rms_norm(state, &self.norm, self.config.epsilon));
-        let x = backend.upload(states.clone(), width)?;
-        let summaries = backend.project_softmax(&x, &self.head)?;
-        let outlook = |(state, summary): (&[f32], Summary)| Outlook { state: state.into(), summary };
-        Ok(states.chunks(width).zip(summaries).map(outlook).collect())
+        Ok(states)
+    }
+
+    fn head(&mut self, states: Vec<f32>) -> Result<Vec<Summary>> {
+        let x = self.backend.upload(states, self.config.width)?;
+        self.backend.project_softmax(&x, &self.head)
     }
 }

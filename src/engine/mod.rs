@@ -3,23 +3,29 @@
 //! The one primitive is a tree of tokens: callers name whole token paths, and whatever paths
 //! share is computed once.
 
+mod chat;
 mod checkpoint;
 mod config;
 mod decoder;
+mod generate;
 mod hardware;
 mod hub;
 mod int8;
 mod model;
 mod outlook;
+mod random;
 mod tensors;
 mod tree;
 mod vector;
+mod vocabulary;
 
+pub use chat::{Message, Role};
+pub use generate::Next;
 pub use hardware::{Device, Hardware, Precision};
 pub use hub::{DEFAULT_MODEL, Download, ModelId};
 pub use model::Model;
 pub use outlook::{Direction, Outlook};
-
+pub use random::RandomModel;
 pub use vector::{add_scaled, dot};
 
 pub type Token = u32;

@@ -2,20 +2,21 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use candle_core::{DType, Tensor};
-use tokenizers::Tokenizer;
 
 use super::Token;
+use super::chat::{Chat, Message};
 use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::decoder::{Decoder, Layers, floats};
 use super::hardware::{Hardware, Precision};
 use super::hub::{Download, ModelId, Source};
 use super::int8::Int8;
-use super::outlook::{Direction, Outlook};
+use super::outlook::{Direction, Outlook, Summary};
 use super::tensors::Tensors;
 use super::tree::{NodeId, Tree};
+use super::vocabulary::Vocabulary;
 
 /// The memory for the keys and values of held paths.
 const HELD_BYTES: usize = 1 << 30;
@@ -25,7 +26,8 @@ pub struct Model {
     engine: String,
     fingerprint: u64,
     config: Config,
-    tokenizer: Tokenizer,
+    vocabulary: Vocabulary,
+    chat: Chat,
     embeddings: Tensor,
     head: Tensor,
     layers: Box<dyn Layers>,
@@ -80,9 +82,10 @@ impl Model {
             id,
             engine: format!("{place} {arithmetic}"),
             fingerprint: xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&corners)),
-            held_limit: HELD_BYTES / (2 * config.depth * config.kv_heads * config.head_size * bytes),
+            held_limit: HELD_BYTES / (config.cached_numbers() * bytes),
             config,
-            tokenizer: checkpoint.tokenizer,
+            vocabulary: checkpoint.vocabulary,
+            chat: checkpoint.chat,
             embeddings,
             head,
             layers,
@@ -123,16 +126,32 @@ impl Model {
 
     /// The tokens that the model expects at the start of any text.
     pub fn start(&self) -> Result<Vec<Token>> {
-        Ok(self.tokenizer.encode_fast("", true).map_err(|error| anyhow!(error))?.get_ids().to_vec())
+        self.vocabulary.start()
     }
 
     /// Text as tokens, none of them a control token.
     pub fn encode(&self, text: &str) -> Result<Vec<Token>> {
-        Ok(self.tokenizer.encode_fast(text, false).map_err(|error| anyhow!(error))?.get_ids().to_vec())
+        self.vocabulary.encode(text)
     }
 
     pub fn decode(&self, tokens: &[Token]) -> Result<String> {
-        self.tokenizer.decode(tokens, false).map_err(|error| anyhow!(error))
+        self.vocabulary.decode(tokens)
+    }
+
+    /// A conversation in the model's own template, from its start token to where its answer begins.
+    /// Control tokens inside a message stay text.
+    pub fn chat(&self, messages: &[Message]) -> Result<Vec<Token>> {
+        self.chat.tokens(&self.vocabulary, messages)
+    }
+
+    /// The tokens with which the model ends its turn.
+    pub fn end_tokens(&self) -> &[Token] {
+        &self.chat.ends
+    }
+
+    /// The length of the longest path that the model can read.
+    pub fn max_positions(&self) -> usize {
+        self.config.max_positions
     }
 
     pub fn direction(&self, token: Token) -> Result<Direction> {
@@ -161,23 +180,39 @@ impl Model {
 
     /// What the model expects after each path.
     pub fn outlooks(&mut self, paths: &[&[Token]]) -> Result<Vec<Outlook>> {
+        let states = self.last_states(paths)?;
+        let summaries = self.summarise(&states.iter().map(|state| &**state).collect::<Vec<_>>())?;
+        Ok(states.into_iter().zip(summaries).map(|(state, summary)| Outlook { state, summary }).collect())
+    }
+
+    pub(super) fn summarise(&mut self, states: &[&[f32]]) -> Result<Vec<Summary>> {
+        let mut summaries = Vec::new();
+        for states in self.batches(states) {
+            summaries.extend(in_pool(|| self.layers.head(states.concat()))?);
+        }
+        Ok(summaries)
+    }
+
+    /// The state that the output head would read after each path.
+    pub(super) fn last_states(&mut self, paths: &[&[Token]]) -> Result<Vec<Box<[f32]>>> {
         let paths = self.insert(paths)?;
         let ends: Vec<NodeId> = paths.iter().filter_map(|path| path.last().copied()).collect();
         let wanted: HashSet<NodeId> = ends.iter().copied().collect();
         let due = due(&paths, |id| wanted.contains(&id) || !self.tree.nodes[id as usize].upper);
         self.run_lower(&paths, &due.iter().copied().collect())?;
 
-        let mut outlooks = HashMap::new();
+        let mut found: HashMap<NodeId, Box<[f32]>> = HashMap::new();
         for nodes in self.batches(&due) {
             let taps = nodes.iter().flat_map(|&id| &self.tree.nodes[id as usize].taps);
             let states = taps.map(|taps| &taps[self.config.width..]).collect::<Vec<_>>().concat();
             let (rows, ids): (Vec<u32>, Vec<NodeId>) =
                 (0..).zip(nodes).filter(|(_, id)| wanted.contains(id)).unzip();
             let (batch, layers) = (self.tree.batch(nodes), &mut self.layers);
-            outlooks.extend(ids.into_iter().zip(in_pool(|| layers.upper(&batch, states, &rows))?));
+            let states = in_pool(|| layers.upper(&batch, states, &rows))?;
+            found.extend(ids.into_iter().zip(states.chunks(self.config.width).map(Box::from)));
             nodes.iter().for_each(|&id| self.tree.node(id).upper = true);
         }
-        Ok(ends.iter().map(|end| outlooks[end].clone()).collect())
+        Ok(ends.iter().map(|end| found[end].clone()).collect())
     }
 
     fn insert(&mut self, paths: &[&[Token]]) -> Result<Vec<Vec<NodeId>>> {
@@ -215,7 +250,7 @@ impl Model {
     }
 
     /// Batches of equal size: a small last one would cost a whole pass over the weights.
-    fn batches<'a>(&self, nodes: &'a [NodeId]) -> std::slice::Chunks<'a, NodeId> {
+    fn batches<'a, T>(&self, nodes: &'a [T]) -> std::slice::Chunks<'a, T> {
         nodes.chunks(nodes.len().div_ceil(nodes.len().div_ceil(self.batch_size).max(1)).max(1))
     }
 }

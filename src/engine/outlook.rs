@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Token;
 
-/// An outlook lists at most this many next tokens, none of them rarer than [`RAREST`].
+/// An outlook lists at most this many next tokens, none but the first rarer than [`RAREST`].
 pub const LISTED: usize = 12;
 pub const RAREST: f32 = 0.005;
 
@@ -20,9 +20,14 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// From `logits` that include the largest.
-    pub fn new(log_total: f32, logits: impl Iterator<Item = (Token, f32)>) -> Self {
-        let floor = log_total + RAREST.ln();
+    /// The least logit that is listed.
+    pub fn floor(log_total: f32, largest: f32) -> f32 {
+        largest.min(log_total + RAREST.ln())
+    }
+
+    /// From `logits` that include the `largest`.
+    pub fn new(log_total: f32, largest: f32, logits: impl Iterator<Item = (Token, f32)>) -> Self {
+        let floor = Self::floor(log_total, largest);
         let likely = logits.filter(|&(_, logit)| logit >= floor);
         let mut likely: Vec<_> = likely.map(|(token, logit)| (token, (logit - log_total).exp())).collect();
         likely.sort_by(|a, b| b.1.total_cmp(&a.1));

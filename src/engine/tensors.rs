@@ -149,7 +149,9 @@ impl Backend for Tensors {
         let (tokens, values) = (Tensor::cat(&tokens, 1)?.to_vec2()?, Tensor::cat(&values, 1)?.to_vec2()?);
         let rows = totals.into_iter().zip(tokens).zip(values);
         Ok(rows
-            .map(|((total, tokens), values)| Summary::new(total, tokens.into_iter().zip(values)))
+            .map(|((total, tokens), values): (_, Vec<f32>)| {
+                Summary::new(total, values[0], tokens.into_iter().zip(values))
+            })
             .collect())
     }
 

@@ -108,7 +108,7 @@ impl Backend for Int8 {
         self.multiplier.multiply(x, linear, summaries.par_iter_mut(), |summary, logits| {
             let largest = MaxNum::new(&*logits).dispatch();
             let log_total = largest + SumExpSub::new(logits, largest).dispatch().ln();
-            *summary = Some(Summary::new(log_total, (0..).zip(logits.iter().copied())));
+            *summary = Some(Summary::new(log_total, largest, (0..).zip(logits.iter().copied())));
         })?;
         Ok(summaries.into_iter().flatten().collect())
     }
