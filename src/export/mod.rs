@@ -1,6 +1,9 @@
 //! A session in other formats. Knows nothing of the terminal or of the model.
 
+mod chart;
 mod records;
+mod report;
+mod spacy;
 mod table;
 
 use std::io::Write;
@@ -16,7 +19,10 @@ use crate::session::{Entry, Pack, Phase, State, rules_file};
 pub enum Format {
     Rules,
     Pack,
+    Html,
     Csv,
+    Guidelines,
+    Spacy,
     Data,
     Session,
 }
@@ -40,6 +46,9 @@ impl Format {
         match self {
             Self::Rules => ("rules", "rules.yaml", "The rules as YAML, to edit and bring back"),
             Self::Pack => ("pack", "pack", "A folder with all that `bcl apply` needs"),
+            Self::Html => ("html", "report.html", "One page with the scores, rules and evidence"),
+            Self::Guidelines => ("guidelines", "guidelines.md", "Annotation guidelines in Markdown"),
+            Self::Spacy => ("spacy", "spacy-llm.cfg", "A spacy-llm pipeline with the rules in it"),
             Self::Csv => ("csv", "rules.csv", "A row for each rule, for a spreadsheet"),
             Self::Data => ("data", "corrected.jsonl", "Dev with your corrections, and your examples"),
             Self::Session => ("session", "session.jsonl", "The whole session as one file to replay"),
@@ -48,7 +57,7 @@ impl Format {
 
     /// Whether it quotes the data, and so may be shared only where the data may.
     pub fn holds_sentences(self) -> bool {
-        matches!(self, Self::Data | Self::Session)
+        matches!(self, Self::Html | Self::Guidelines | Self::Data | Self::Session)
     }
 
     pub fn is_folder(self) -> bool {
@@ -74,6 +83,9 @@ pub fn render(format: Format, entries: &[Entry], state: &State) -> Result<String
     match format {
         Format::Rules => rules_file::write(&state.rules),
         Format::Pack => bail!("a pack is a folder: name it with --output"),
+        Format::Html => report::render(include_str!("page.html"), state, report::html),
+        Format::Guidelines => report::render(include_str!("guidelines.md"), state, report::markdown),
+        Format::Spacy => spacy::write(state),
         Format::Csv => table::write(state),
         Format::Data => records::corrected(state),
         Format::Session => records::journal(entries),

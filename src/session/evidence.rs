@@ -35,6 +35,10 @@ impl Evidence {
     pub fn right(&self) -> usize {
         self.cases.iter().filter(|case| case.is_right).count()
     }
+
+    pub fn wrong(&self) -> usize {
+        self.cases.len() - self.right()
+    }
 }
 
 impl State {
