@@ -41,6 +41,7 @@ impl Meter {
 pub fn run(session: Session, options: Options, commands: Vec<Command>) -> Result<()> {
     let (path, mut state, meter) = (session.path().to_owned(), session.state().clone(), Meter::new());
     let (sender, updates) = mpsc::channel();
+    let options = Options { mend: true, ..options };
     let worker = Handle::spawn(session, options, commands, move |update| drop(sender.send(update)));
     for update in updates {
         match update {

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::headless;
-use crate::data::{self, Kind, printable};
+use crate::data::{Kind, printable};
 use crate::engine::{DEFAULT_MODEL, Device, ModelId, Precision};
-use crate::session::{Change, Command, Data, Options, Recording, Request, Session, Setup};
+use crate::session::{
+    Change, Command, Data, NoChange, Options, Recording, Request, Session, Setup, State, rules_file,
+};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Task {
@@ -136,9 +138,18 @@ pub fn run(args: RunArgs) -> Result<()> {
 
 pub fn resume(args: ResumeArgs) -> Result<()> {
     let import = |path: &PathBuf| {
-        anyhow::Ok(Change::Import { name: path.display().to_string(), yaml: data::read_text(path)? })
+        anyhow::Ok(Change::Import { name: path.display().to_string(), yaml: rules_file::load(path)? })
     };
-    let import = args.rules.as_ref().map(import).transpose()?;
+    let (mut import, mut notes) = (args.rules.as_ref().map(import).transpose()?, Vec::new());
+    // A faulty rules file must stop everything, before a fork is made or more data is taken in.
+    let mut check_import = |state: &State| match import.as_ref().map(|change| state.plan(change)) {
+        Some(Err(error)) if error.is::<NoChange>() => {
+            notes.push("The session already has the rules of that file.".to_owned());
+            import = None;
+            Ok(())
+        }
+        planned => planned.transpose().map(drop),
+    };
     let mut session = match (&args.at, &args.session) {
         (Some(at), Some(new)) => {
             let Recording { entries, state, .. } = Recording::read(&args.origin)?;
@@ -147,15 +158,17 @@ pub fn resume(args: ResumeArgs) -> Result<()> {
             let count = point.or((at == "last").then_some(entries.len()));
             let last = state.iterations().next_back().map_or(0, |(_, point)| point.iteration);
             let count = count.with_context(|| format!("there is no iteration {at}: the last is {last}"))?;
+            check_import(&State::fold(&entries[..count])?)?;
             Session::fork(Some(&args.origin), &entries[..count], new)?
         }
-        _ => Session::open(&args.origin)?,
+        _ => {
+            let session = Session::open(&args.origin)?;
+            check_import(session.state())?;
+            session
+        }
     };
-    // A faulty rules file must stop everything, before more data is taken in.
-    import.iter().try_for_each(|change| session.state().plan(change).map(drop))?;
-    let mut notes = Vec::new();
     if args.train.is_some() || args.max_train.is_some() {
-        notes = session.supply(args.train.as_deref(), args.max_train)?;
+        notes.extend(session.supply(args.train.as_deref(), args.max_train)?);
     }
     let options = Options { model: args.model.as_deref().map(ModelId::new), ..Options::default() };
     args.manner.launch(session, options, import.into_iter().map(Command::Change).collect(), &notes)

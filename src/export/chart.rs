@@ -58,7 +58,8 @@ pub fn f1(state: &State, names_alone: Option<f32>) -> Option<Plot<'_>> {
     let (low, high) = (least.min(99) / step * step, most.max(least.min(99) + 1).next_multiple_of(step));
     let down = |f1: f32| 100.0 * (high as f32 - f1) / (high - low) as f32;
 
-    let edges = points.iter().enumerate().map(|(at, &(_, dev))| (across(at, points.len()), reach(dev).map(down)));
+    let edges =
+        points.iter().enumerate().map(|(at, &(_, dev))| (across(at, points.len()), reach(dev).map(down)));
     let edges: Vec<_> = edges.collect();
     let dots: Vec<_> = points
         .iter()
@@ -101,14 +102,16 @@ pub fn weights(state: &State, label: usize) -> Vec<Band<'_>> {
     let present = state.rules.heaviest(label);
     let rank = |id| present.iter().position(|rule| rule.id == id);
     let rules = columns.iter().flat_map(|rules| rules.of(label));
-    let rules: BTreeMap<_, _> = rules.map(|rule| ((rank(rule.id).unwrap_or(usize::MAX), rule.id), &*rule.text)).collect();
+    let rules: BTreeMap<_, _> =
+        rules.map(|rule| ((rank(rule.id).unwrap_or(usize::MAX), rule.id), &*rule.text)).collect();
 
     let mut filled = vec![0.0; columns.len()];
     let mut bands = Vec::new();
     for ((_, id), text) in rules {
         let mut edges = Vec::new();
         for (at, (rules, top)) in columns.iter().zip(&mut filled).enumerate() {
-            let weight = rules.of(label).iter().find(|rule| rule.id == id).map_or(0.0, |rule| rules.weight(rule));
+            let weight =
+                rules.of(label).iter().find(|rule| rule.id == id).map_or(0.0, |rule| rules.weight(rule));
             edges.push((across(at, columns.len()), [*top, *top + 100.0 * weight]));
             *top += 100.0 * weight;
         }

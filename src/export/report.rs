@@ -132,7 +132,13 @@ fn changes(state: &State) -> Vec<ChangeReport<'_>> {
     for point in &state.history {
         let after = point.dev.map(|dev| dev.f1);
         if let Moment::Change { summary, by_hand } = &point.moment {
-            changes.push(ChangeReport { summary, by_hand: *by_hand, iteration: point.iteration, before, after });
+            changes.push(ChangeReport {
+                summary,
+                by_hand: *by_hand,
+                iteration: point.iteration,
+                before,
+                after,
+            });
         }
         before = after;
     }
@@ -171,7 +177,11 @@ pub fn render(template: &str, state: &State, escape: fn(&str) -> String) -> Resu
             label,
             is_none: label.is_none(),
             dev: scores[label.kind as usize].as_ref().and_then(|score| Figure::of(score, Some(&label.name))),
-            rules: rules.heaviest(at).into_iter().map(|rule| RuleReport::new(state, rule, seen(rule))).collect(),
+            rules: rules
+                .heaviest(at)
+                .into_iter()
+                .map(|rule| RuleReport::new(state, rule, seen(rule)))
+                .collect(),
             vetoed: rules.vetoed(at).collect(),
             bands: chart::weights(state, at),
         }

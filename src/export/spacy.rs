@@ -38,7 +38,8 @@ fn definitions(rules: &RuleSet, labels: &[usize]) -> Map<String, Value> {
             key.push('_');
         }
         let name = if key == own.name { String::new() } else { format!("The label {}. ", own.name) };
-        let ends: Vec<_> = own.arguments.iter().map(|[head, tail]| format!("from {head} to {tail}")).collect();
+        let ends: Vec<_> =
+            own.arguments.iter().map(|[head, tail]| format!("from {head} to {tail}")).collect();
         let ends = if ends.is_empty() { String::new() } else { format!(" It goes {}.", ends.join(", or ")) };
         definitions.insert(key, inert(&format!("{name}Any of: {}.{ends}", kinds(rules, label))).into());
     }
@@ -60,7 +61,11 @@ pub fn write(state: &State) -> Result<String> {
         // The relation task has no place to say what is not a relation.
         let rejected = rules.label(kind, NONE).map(|none| kinds(rules, none)).unwrap_or_default();
         if kind == Kind::Entity && !rejected.is_empty() {
-            writeln!(config, "description = {}", json!(inert(&format!("These are not entities: {rejected}."))))?;
+            writeln!(
+                config,
+                "description = {}",
+                json!(inert(&format!("These are not entities: {rejected}.")))
+            )?;
         }
         writeln!(config, "\n[components.{step}.task.label_definitions]")?;
         for (key, definition) in definitions(rules, &labels) {

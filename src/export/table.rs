@@ -22,8 +22,7 @@ pub fn write(state: &State) -> Result<String> {
         for rule in rules.heaviest(label) {
             let parent = rule.parent.and_then(|id| state.lineage.get(&id));
             let seen = evidence.as_ref().and_then(|all| all.get(&rule.id));
-            let counts =
-                seen.map(|seen| [seen.right(), seen.wrong(), seen.fixes, seen.breaks]);
+            let counts = seen.map(|seen| [seen.right(), seen.wrong(), seen.fixes, seen.breaks]);
             let row = [
                 if own.kind == Kind::Entity { "entity" } else { "relation" }.to_owned(),
                 cell(&own.name),

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::patch::Patch;
 use super::rules_file;
-use super::state::{Moment, Phase, State};
+use super::state::{Moment, Phase, State, linked};
 use crate::data::{Kind, Record};
-use crate::filter::{Finding, Origin, Rule, RuleId, RuleSet, Veto, wording};
+use crate::filter::{Finding, NONE, Origin, Rule, RuleId, RuleSet, Veto, wording};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
@@ -73,17 +73,47 @@ pub enum Change {
     Redo,
 }
 
-/// A phrase as it would stand in `label`, or why it cannot.
-pub(super) fn admit(rules: &RuleSet, label: usize, text: &str) -> Result<String> {
+/// The most rules of one label, and the most vetoes.
+pub(super) const MOST_PER_LABEL: usize = 500;
+/// The most code points in an example, which is read as one passage, or in a listed mention.
+const LONGEST_TEXT: usize = 1000;
+
+/// What was typed, as a rule or a veto.
+pub(super) fn phrase(text: &str) -> Result<String> {
     let (text, longest) = (wording::tidy(text), wording::LONGEST);
-    let own = rules.labels.get(label).context("there is no such label")?;
-    ensure!(!wording::key(&text).is_empty(), "a rule cannot be empty");
     ensure!(text.chars().count() <= longest, "a rule has at most {longest} characters");
-    ensure!(!rules.is_vetoed(label, &text), "\"{text}\" is vetoed for {}", own.name);
-    if let Some(twin) = rules.twin(own.kind, &text) {
+    ensure!(!wording::key(&text).is_empty(), "a rule cannot be empty");
+    Ok(text)
+}
+
+/// Says why a phrase cannot join a label, given the rule that says the same, if there is one.
+pub(super) fn check_place(rules: &RuleSet, label: usize, text: &str, twin: Option<&Rule>) -> Result<()> {
+    let name = &rules.labels[label].name;
+    ensure!(!rules.is_vetoed(label, text), "\"{text}\" is vetoed for {name}");
+    if let Some(twin) = twin {
         bail!("\"{}\" is already a rule of {}", twin.text, rules.labels[twin.label].name);
     }
+    ensure!(rules.of(label).len() < MOST_PER_LABEL, "{name} can have at most {MOST_PER_LABEL} rules");
+    Ok(())
+}
+
+/// A phrase as it would stand in `label`, or why it cannot.
+pub(super) fn admit(rules: &RuleSet, label: usize, text: &str) -> Result<String> {
+    let (own, text) = (rules.labels.get(label).context("there is no such label")?, phrase(text)?);
+    check_place(rules, label, &text, rules.twin(own.kind, &text).map(|twin| &**twin))?;
     Ok(text)
+}
+
+/// A change that is refused only because things already are as it asks.
+#[derive(Debug, thiserror::Error)]
+#[error("that would change nothing")]
+pub struct NoChange;
+
+pub(super) fn check_not_emptied(before: &RuleSet, after: &RuleSet, label: usize) -> Result<()> {
+    let own = &after.labels[label];
+    let is_emptied = !own.is_none() && after.of(label).is_empty() && !before.of(label).is_empty();
+    ensure!(!is_emptied, "{} would have no rule left: add another one first", own.name);
+    Ok(())
 }
 
 impl State {
@@ -102,8 +132,9 @@ impl State {
             }
             Change::Correct { passage, record } => {
                 let old = self.dev.get(*passage).filter(|old| old.text == record.text);
-                patch.before.gold = Some((*passage, old.context("that is not a dev sentence")?.clone()));
-                patch.after.gold = Some((*passage, self.annotated(record)));
+                let old = old.context("that is not a dev sentence")?;
+                patch.before.gold = Some((*passage, old.clone()));
+                patch.after.gold = Some((*passage, self.annotated(record, old)?));
                 format!("corrected dev sentence {}", passage + 1)
             }
             Change::Example(record) => {
@@ -113,32 +144,43 @@ impl State {
                     "that sentence is already an example, or in dev"
                 );
                 ensure!(!record.entities.is_empty(), "an example needs at least one mention");
-                patch.after.example = Some(self.annotated(record));
+                ensure!(
+                    record.text.chars().count() <= LONGEST_TEXT,
+                    "an example has at most {LONGEST_TEXT} characters: add its sentences one at a time"
+                );
+                patch.after.example = Some(self.annotated(record, &Record::default())?);
                 "added an example".to_owned()
             }
             _ => {
                 let mut rules = self.rules.clone();
                 let summary = self.steer(change, &mut rules)?;
-                for (label, own) in rules.labels.iter().enumerate().filter(|(_, own)| !own.is_none()) {
-                    let emptied = rules.of(label).is_empty() && !self.rules.of(label).is_empty();
-                    ensure!(!emptied, "{} would have no rule left: add another one first", own.name);
-                }
+                (0..rules.labels.len())
+                    .try_for_each(|label| check_not_emptied(&self.rules, &rules, label))?;
                 patch = Patch::between(&self.rules, &rules);
                 patch.restores = matches!(change, Change::Restore { .. });
                 summary
             }
         };
-        ensure!(!patch.is_empty(), "that would change nothing");
+        ensure!(!patch.is_empty(), NoChange);
         Ok((summary, patch))
     }
 
-    /// A prediction that a person has accepted, as gold.
-    fn annotated(&self, record: &Record) -> Record {
+    /// A prediction that a person has accepted, as gold. It may keep labels of `old` that training lacks.
+    fn annotated(&self, record: &Record, old: &Record) -> Result<Record> {
+        let is_placed = linked(record) && record.entities.iter().all(|entity| !entity.span.is_empty());
+        ensure!(is_placed, "a mention must lie in its sentence, and a relation must join two mentions");
+        for kind in [Kind::Entity, Kind::Relation] {
+            for name in record.labels(kind) {
+                let is_known =
+                    self.rules.label(kind, name).is_some() || old.labels(kind).any(|old| old == name);
+                ensure!(is_known && name != NONE, "{name} is not a label of this data");
+            }
+        }
         let mut record = record.clone();
         record.entities.iter_mut().for_each(|entity| entity.reason = None);
         record.relations.iter_mut().for_each(|relation| relation.reason = None);
         record.orient(&self.rules.symmetric());
-        record
+        Ok(record)
     }
 
     fn steer(&self, change: &Change, rules: &mut RuleSet) -> Result<String> {
@@ -171,7 +213,7 @@ impl State {
                 let old = rule(id)?;
                 rules.remove(old.id);
                 let text = admit(rules, old.label, text)?;
-                ensure!(text != *old.text, "that would change nothing");
+                ensure!(text != *old.text, NoChange);
                 rules.put(Rule { parent: Some(old.id), ..typed(old.label, &text, Origin::Edited) });
                 format!("edited \"{}\" to \"{text}\"", old.text)
             }
@@ -185,8 +227,10 @@ impl State {
                 format!("moved \"{}\" to {}", rule.text, own.name)
             }
             Change::Veto { label: from, text } => {
-                let (own, veto) = (label(from)?, Veto { label: *from, text: wording::tidy(text) });
+                let (own, veto) = (label(from)?, Veto { label: *from, text: phrase(text)? });
                 ensure!(!rules.is_vetoed(*from, text), "\"{text}\" is already vetoed for {}", own.name);
+                let has_room = rules.vetoed(*from).count() < MOST_PER_LABEL;
+                ensure!(has_room, "{} can have at most {MOST_PER_LABEL} vetoes", own.name);
                 rules.rules.retain(|rule| !veto.bars(rule.label, &rule.text));
                 Arc::make_mut(&mut rules.vetoes).push(veto);
                 format!("vetoed \"{text}\" for {}", own.name)
@@ -211,7 +255,7 @@ impl State {
             }
             Change::Mention { text, is } => {
                 let (text, Finding { always, never, .. }) = (text.trim(), Arc::make_mut(&mut rules.finding));
-                ensure!(!text.is_empty(), "a mention cannot be empty");
+                check_mention(text)?;
                 for (list, wanted) in [(always, Some(true)), (never, Some(false))] {
                     list.retain(|listed| listed != text);
                     list.extend((*is == wanted).then(|| text.to_owned()));
@@ -227,7 +271,8 @@ impl State {
             Change::Restore { point } => self.restore(*point, rules)?,
             Change::Import { name, yaml } => {
                 *rules = rules_file::revise(self, name, yaml)?;
-                format!("took the rules from {name}")
+                // The journal may be shared, and where the file lay is nobody else's business.
+                format!("took the rules from {}", name.rsplit(std::path::is_separator).next().unwrap_or(name))
             }
             Change::Correct { .. } | Change::Example(_) | Change::Undo | Change::Redo => String::new(),
         })
@@ -265,7 +310,18 @@ impl State {
     }
 }
 
+fn check_mention(text: &str) -> Result<()> {
+    ensure!(!text.trim().is_empty(), "a mention cannot be empty");
+    ensure!(text.chars().count() <= LONGEST_TEXT, "a mention has at most {LONGEST_TEXT} characters");
+    Ok(())
+}
+
 pub(super) fn check_finding(finding: &Finding) -> Result<()> {
+    finding.always.iter().chain(&finding.never).try_for_each(|text| check_mention(text))?;
+    let is_always = |text: &&String| finding.always.binary_search(text).is_ok();
+    if let Some(text) = finding.never.iter().find(is_always) {
+        bail!("\"{text}\" cannot be both always and never a mention");
+    }
     let (range, thresholds) = (Finding::THRESHOLDS, [finding.threshold, finding.relation_threshold]);
     ensure!(
         thresholds.iter().all(|t| range.contains(t)),

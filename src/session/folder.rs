@@ -22,12 +22,15 @@ pub struct Session {
 /// Writes a file whole or not at all.
 fn save(path: &Path, bytes: &[u8]) -> Result<()> {
     let attempt = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
-        file.persist(path).map_err(std::io::Error::from)
+        file.persist(path)?;
+        // The new name survives a power cut only once its folder is on disk too.
+        if cfg!(unix) { std::fs::File::open(folder)?.sync_all() } else { Ok(()) }
     };
-    attempt().map(drop).with_context(|| format!("cannot write {}", path.display()))
+    attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A name that is safe as part of a file's, whoever chose it.
@@ -43,7 +46,17 @@ fn finder_file(folder: &Path, generation: u32) -> PathBuf {
     folder.join(format!("finder-{generation}.json"))
 }
 
+/// Refuses what would never end, or would not fit in memory.
+pub(super) fn check_size(path: &Path, mebibytes: u64) -> Result<()> {
+    let shown = path.display();
+    let found = path.metadata().with_context(|| format!("cannot read {shown}"))?;
+    ensure!(found.is_file(), "{shown} is not a plain file");
+    ensure!(found.len() <= mebibytes << 20, "{shown} is larger than {mebibytes} MiB");
+    Ok(())
+}
+
 pub(super) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    check_size(path, 512)?;
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))
 }
@@ -77,10 +90,8 @@ impl Session {
             save(&sample_file(path, state.supply.generation), &serde_json::to_vec(&sample)?)?;
             // A finder that is missing is fitted again.
             for generation in [state.found_by.0, state.supply.generation] {
-                if let Some(bytes) =
-                    origin.and_then(|origin| std::fs::read(finder_file(origin, generation)).ok())
-                {
-                    save(&finder_file(path, generation), &bytes)?;
+                if let Some(finder) = origin.and_then(|origin| Self::finder(origin, generation).ok()) {
+                    save(&finder_file(path, generation), &serde_json::to_vec(&finder)?)?;
                 }
             }
             Ok(())
@@ -90,17 +101,19 @@ impl Session {
     fn lay_out(path: &Path, entries: &[Entry], files: impl FnOnce() -> Result<()>) -> Result<Self> {
         let shown = path.display();
         std::fs::create_dir_all(path).with_context(|| format!("cannot make the session folder {shown}"))?;
+        let journal = path.join(journal::FILE);
+        let is_free = journal.exists() || path.read_dir()?.next().is_none();
+        ensure!(is_free, "the session folder {shown} is not empty: choose another");
+        // An empty journal claims the folder while it is locked, and frees it again after a crash.
+        let _claim = Journal::lock(path, true)?;
         ensure!(
-            !path.join(journal::FILE).exists(),
+            journal.metadata()?.len() == 0,
             "{shown} already holds a session: go on with `bcl resume {shown}`, or choose another folder"
         );
-        // Making the cache folder is the step that only one of two racing processes can take.
-        let is_ours = path.read_dir()?.next().is_none() && std::fs::create_dir(path.join("cache")).is_ok();
-        ensure!(is_ours, "the session folder {shown} is not empty: choose another");
         // Sessions hold their owner's sentences, and must not be committed by accident.
         save(&path.join(".gitignore"), b"*\n")?;
         files()?;
-        save(&path.join(journal::FILE), &Recording::to_bytes(entries)?)?;
+        save(&journal, &Recording::to_bytes(entries)?)?;
         Self::open(path)
     }
 
@@ -123,9 +136,14 @@ impl Session {
     }
 
     /// Removes a session that was created a moment ago and never got its first particles, so that
-    /// the same command can be tried again.
+    /// the same command can be tried again. Anything else that has come into its folder stays.
     pub(super) fn discard(&self) {
-        let _ = std::fs::remove_dir_all(&self.path);
+        let _ = std::fs::remove_dir_all(self.path.join("cache"));
+        for file in [sample_file(&self.path, 1), self.path.join(".gitignore"), self.path.join(journal::FILE)]
+        {
+            let _ = std::fs::remove_file(file);
+        }
+        let _ = std::fs::remove_dir(&self.path);
     }
 
     /// Writes an event to the journal, and only then takes it in.
@@ -137,7 +155,7 @@ impl Session {
             entry.dev = trial.outcome().map(|outcome| outcome.standing);
         }
         drop(trial);
-        self.journal.append(&entry)?;
+        self.journal.append(self.state.entries, &entry)?;
         self.state.apply(&entry)?;
         Ok(entry)
     }
@@ -175,8 +193,8 @@ impl Session {
     pub(super) fn cache_file(&self, fingerprint: u64, engine: &str) -> Option<PathBuf> {
         let folder = self.path.join("cache");
         let file = folder.join(format!("{fingerprint:016x}-{}.bin", engine.replace(' ', "-")));
-        (!folder.is_symlink() && !file.is_symlink() && std::fs::create_dir_all(folder).is_ok())
-            .then_some(file)
+        let is_plain = file.symlink_metadata().ok().is_none_or(|found| found.is_file());
+        (!folder.is_symlink() && is_plain && std::fs::create_dir_all(folder).is_ok()).then_some(file)
     }
 }
 

@@ -15,7 +15,7 @@ mod setup;
 mod state;
 mod worker;
 
-pub use change::Change;
+pub use change::{Change, NoChange};
 pub use command::{Answer, Command, Mode, Query, Status, Task, Update};
 pub use event::{Entry, Event, Settings, Supply, Tested};
 pub use evidence::{Case, Evidence};
@@ -30,6 +30,11 @@ pub use worker::{Handle, Options};
 
 /// The version of journals, rules files and packs that this release writes.
 pub const FORMAT: u32 = 1;
+
+/// A revision becomes a file name in the model cache, and must not lead out of it.
+fn is_plain(model: &crate::engine::ModelId) -> bool {
+    model.revision.iter().all(|revision| revision.chars().all(|c| c.is_ascii_alphanumeric()))
+}
 
 fn check_format(what: &str, format: u32) -> anyhow::Result<()> {
     let version = env!("CARGO_PKG_VERSION");

@@ -9,7 +9,7 @@ use super::folder::{Session, read_json};
 use super::journal::Recording;
 use super::rules_file;
 use super::state::State;
-use crate::data::{self, Kind, Record};
+use crate::data::{Kind, Record};
 use crate::engine::{Download, Hardware, Model, ModelId, Precision};
 use crate::filter::RuleSet;
 use crate::reader::{Finder, Gate, Memo, Reader};
@@ -48,7 +48,9 @@ pub struct Pack {
 impl Pack {
     /// Opens a pack, or a session as it stands now.
     pub fn open(folder: &Path) -> Result<Self> {
-        ensure!(folder.is_dir(), "{} is not a session or a pack: there is no such folder", folder.display());
+        let shown = folder.display();
+        ensure!(!folder.is_file(), "{shown} is a file: extraction needs the folder of a session or a pack");
+        ensure!(folder.is_dir(), "{shown} is not a session or a pack: there is no such folder");
         let path = folder.join(MANIFEST);
         if !path.exists() {
             return Self::of_session(folder, &Recording::read(folder)?.whole()?);
@@ -56,15 +58,21 @@ impl Pack {
         super::check_format("pack", read_json::<Version>(&path)?.format)
             .with_context(|| path.display().to_string())?;
         let rules = folder.join(RULES);
-        let rules = rules_file::complete(&rules.display().to_string(), &data::read_text(&rules)?)?;
-        Ok(Self { manifest: read_json(&path)?, fitted: read_json(&folder.join(FINDER))?, rules })
+        let rules = rules_file::complete(&rules.display().to_string(), &rules_file::load(&rules)?)?;
+        let (manifest, fitted): (Manifest, Fitted) = (read_json(&path)?, read_json(&folder.join(FINDER))?);
+        ensure!(super::is_plain(&manifest.model), "{}: that is not a model's revision", path.display());
+        ensure!(
+            fitted.gate.is_some() == (manifest.task == Kind::Relation),
+            "{shown}: {FINDER} does not belong with {MANIFEST}"
+        );
+        Ok(Self { manifest, fitted, rules })
     }
 
     /// The rules of `state`, with their finder from the session's folder.
     pub fn of_session(folder: &Path, state: &State) -> Result<Self> {
         let advice = || {
             format!(
-                "the session has no finder to go with its rules: `bcl resume {}` fits one",
+                "the session has no finder to go with its rules: `bcl resume --headless {}` fits one",
                 folder.display()
             )
         };

@@ -120,7 +120,7 @@ impl Setup {
             "a run needs at least one training and one dev sentence"
         );
 
-        let (train, dev) = match &request.dev {
+        let (mut train, mut dev) = match &request.dev {
             Some(path) => {
                 let all_dev = sentences(data::load(path)?, symmetric, &mut notes);
                 let (count, (train, _)) = (all_dev.len(), data::sample(all, request.max_train, *seed));
@@ -150,6 +150,7 @@ impl Setup {
             "{name} has too few different sentences to hold some out: add more, or pass --dev"
         );
         check_labels(&name, &train)?;
+        check_labels("dev", &dev)?;
 
         let mut note_shared = |part: &str, records: &[Record]| match data::shared(&train, records) {
             0 => {}
@@ -177,7 +178,9 @@ impl Setup {
             Arc::make_mut(&mut rules.labels)[label].symmetric = true;
         }
         if let Some(path) = &request.rules {
-            rules = rules_file::seeds(&rules, &path.display().to_string(), &data::read_text(path)?)?;
+            rules = rules_file::seeds(&rules, &path.display().to_string(), &rules_file::load(path)?)?;
+            let symmetric = rules.symmetric();
+            train.iter_mut().chain(&mut dev).for_each(|record| record.orient(&symmetric));
         }
         let settings = Settings {
             name,
@@ -232,6 +235,6 @@ pub(super) fn extend(
 
 /// The training sample of a demo session, drawn again.
 pub(super) fn demo_sample(state: &State) -> Option<Vec<Record>> {
-    let all = sentences(data::parse("demo", DEMO).ok()?, &[], &mut Vec::new());
+    let all = sentences(data::parse("demo", DEMO).ok()?, &state.rules.symmetric(), &mut Vec::new());
     state.supply.source.is_none().then(|| data::sample(all, state.supply.sentences, state.settings.seed).0)
 }

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::event::{Entry, Event, Settings, Supply, Tested};
 use super::patch::Patch;
-use crate::data::{Kind, Record};
+use crate::data::{Kind, Record, Span};
 use crate::engine::ModelId;
-use crate::filter::{Lifts, Phrase, Proposal, Rule, RuleId, RuleSet, Slate, Standing};
+use crate::filter::{Lifts, Phrase, Proposal, Rule, RuleId, RuleSet, Slate, SpanCandidate, Standing, Weight};
 use crate::reader::{Gate, Rehearsal};
 
 /// What the filter did last.
@@ -276,22 +276,28 @@ impl State {
     fn check(&self, event: &Event) -> Result<()> {
         let labels = self.rules.labels.len();
         let labelled = |rules: &mut dyn Iterator<Item = &Rule>| {
-            rules.map(|rule| rule.label).max().is_none_or(|label| label < labels)
+            let is_sound =
+                |rule: &Rule| rule.label < labels && rule.id < RuleId::MAX / 2 && rule.strength > 0.0;
+            rules.map(is_sound).min().unwrap_or(true)
         };
-        let linked =
-            |record: &Record| record.relations.iter().all(|r| r.head.max(r.tail) < record.entities.len());
+        let weighed = |weights: &[Weight]| weights.iter().all(|weight| weight.strength > 0.0);
         let fit = |slate: &Slate, lifts: &[(Phrase, Lifts)]| {
             lifts.iter().all(|(phrase, lifts)| lifts.len() == slate.count(phrase.kind))
         };
         let sound =
             match event {
-                Event::Started { dev, rules, .. } => {
+                Event::Started { settings, dev, rules } => {
                     self.supply.generation == 0
+                        && super::is_plain(&settings.model)
+                        && rules.vetoes.iter().all(|veto| veto.label < labels)
                         && dev.iter().all(linked)
                         && labelled(&mut rules.rules.iter().map(|rule| &**rule))
                 }
-                Event::Supplied { labels, .. } => {
-                    labels.len() >= self.rules.labels.len()
+                Event::Loaded { model, .. } => super::is_plain(model),
+                Event::Supplied { supply, labels } => {
+                    supply.generation.checked_sub(1) == Some(self.supply.generation)
+                        && supply.sentences >= self.read
+                        && labels.len() >= self.rules.labels.len()
                         && labels.iter().zip(self.rules.labels.iter()).all(|(a, b)| a.kind == b.kind)
                 }
                 Event::Initialised { read, rules } => {
@@ -301,7 +307,10 @@ impl State {
                 Event::Fitted { rehearsals } => rehearsals.len() == self.supply.sentences,
                 Event::Found { slate, lifts, .. } => {
                     let passage = |span: usize| slate.spans.get(span).map(|span| span.passage);
-                    slate.spans.iter().all(|span| span.passage < self.dev.len())
+                    let text = |span: &SpanCandidate| self.dev.get(span.passage).map(|record| &record.text);
+                    slate.spans.iter().all(|span| text(span).is_some_and(|text| lies_in(span.span, text)))
+                        && slate.spans.is_sorted_by_key(|span| span.passage)
+                        && slate.pairs.is_sorted_by_key(|pair| passage(pair.head))
                         && slate.pairs.iter().all(|pair| {
                             passage(pair.head).is_some() && passage(pair.head) == passage(pair.tail)
                         })
@@ -314,6 +323,7 @@ impl State {
                 Event::Observed { read } => *read <= self.supply.sentences,
                 Event::Proposed { proposal } => {
                     proposal.swaps.iter().all(|swap| swap.label < labels)
+                        && weighed(&proposal.weights)
                         && labelled(&mut proposal.swaps.iter().flat_map(|swap| &swap.enters))
                 }
                 Event::Changed { patch, .. } => [&patch.before, &patch.after].iter().all(|side| {
@@ -322,9 +332,17 @@ impl State {
                         && side.labels.iter().all(|(at, new)| {
                             self.rules.labels.get(*at).is_some_and(|old| old.kind == new.kind)
                         })
-                        && side.gold.iter().all(|(at, record)| *at < self.dev.len() && linked(record))
+                        && side.gold.iter().all(|(at, new)| {
+                            self.dev.get(*at).is_some_and(|old| old.text == new.text) && linked(new)
+                        })
                         && side.example.iter().all(linked)
                 }),
+                Event::Weighed { weights } => weighed(weights),
+                Event::Undone => !self.undo.is_empty(),
+                Event::Redone => !self.redo.is_empty(),
+                Event::Tested(Tested { counts, .. }) => {
+                    counts.hits <= counts.gold && counts.gold.max(counts.predicted) < u32::MAX / 2
+                }
                 _ => true,
             };
         ensure!(sound, "the event does not fit those before it");
@@ -339,6 +357,16 @@ impl State {
             .enumerate()
             .filter(|(_, point)| point.moment == Moment::Iteration)
     }
+}
+
+fn lies_in(span: Span, text: &str) -> bool {
+    span.start <= span.end && span.end <= text.chars().count()
+}
+
+/// Whether a record's mentions are in its text, and its relations between its mentions.
+pub(super) fn linked(record: &Record) -> bool {
+    record.entities.iter().all(|entity| lies_in(entity.span, &record.text))
+        && record.relations.iter().all(|relation| relation.head.max(relation.tail) < record.entities.len())
 }
 
 impl Event {

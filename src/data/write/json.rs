@@ -8,17 +8,21 @@ use crate::data::printable::acts_on_display;
 use crate::data::read::drop_annotations;
 use crate::data::{Document, Entity, Reason, Record, Relation, Slicer};
 
-/// JSON lets some characters stand bare that a terminal would obey, or that some readers take for line ends.
 pub fn line(value: &Value) -> String {
-    let mut line = String::new();
-    for c in value.to_string().chars() {
+    escape_controls(&value.to_string()) + "\n"
+}
+
+/// JSON lets some characters stand bare that a terminal would obey, or that some readers take for line ends.
+pub fn escape_controls(json: &str) -> String {
+    let mut line = String::with_capacity(json.len());
+    for c in json.chars() {
         if acts_on_display(c) {
             write!(line, "\\u{:04x}", c as u32).expect("a string accepts any write");
         } else {
             line.push(c);
         }
     }
-    line + "\n"
+    line
 }
 
 fn rounded(score: f32) -> f64 {

@@ -33,6 +33,8 @@ pub struct Options {
     pub paused: bool,
     /// The session was created for this worker, and is removed if it fails before its first particles.
     pub is_new: bool,
+    /// Fits a lost finder again at once. Otherwise that waits until something needs it.
+    pub mend: bool,
 }
 
 /// The sending end of a worker. Dropping it ends the worker, as `Quit` does.
@@ -49,7 +51,8 @@ impl Handle {
         let (sender, inbox) = mpsc::channel();
         let (handle, sink) = (Self(sender), Arc::new(sink));
         commands.into_iter().for_each(|command| handle.send(command));
-        let mode = if options.paused || session.state.phase == Phase::Finished {
+        let is_in_review = options.review && matches!(session.state.phase, Phase::Review(_));
+        let mode = if options.paused || is_in_review || session.state.phase == Phase::Finished {
             Mode::Paused
         } else {
             Mode::Running
@@ -110,13 +113,20 @@ impl Bench<'_> {
 
 impl Worker {
     fn run(mut self) -> Result<()> {
+        let mut needs_mending = self.needs_mending();
         loop {
-            let is_idle = self.link.mode == Mode::Paused && self.queries.is_empty() && self.testing.is_none();
+            let has_errand = needs_mending || !self.queries.is_empty() || self.testing.is_some();
+            let is_idle = self.link.mode == Mode::Paused && !has_errand;
             let result = match self.link.next_command(is_idle) {
                 Some(Command::Quit) => return Ok(()),
                 Some(command) => {
                     self.obey(command);
                     Ok(())
+                }
+                None if needs_mending => {
+                    let mended = self.fit_finder().and_then(|()| self.score_dev(&[]));
+                    needs_mending = mended.as_ref().is_err_and(|error| error.is::<Interrupted>());
+                    mended
                 }
                 None if !self.queries.is_empty() => self.answer(),
                 None if self.testing.is_some() => self.test(),
@@ -137,6 +147,16 @@ impl Worker {
                 Ok(()) => {}
             }
         }
+    }
+
+    /// A crash in the middle of a change can leave dev with the candidates of the change that never
+    /// came, and a paused or finished run would not look again.
+    fn needs_mending(&self) -> bool {
+        let state = self.state();
+        let is_lost = || Session::finder(self.session.path(), state.supply.generation).is_err();
+        state.rehearsals.is_some()
+            && state.slate.is_some()
+            && (state.found_by.1 != state.rules.finding.always || (self.options.mend && is_lost()))
     }
 
     fn obey(&mut self, command: Command) {
