@@ -1,22 +1,26 @@
 //! The particles of one kind on the candidates read so far: observation and the weight update.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::observations::Observations;
 use super::rules::{Rule, RuleId, RuleSet};
 
 /// How hard a log weight is drawn towards its prior, in candidates.
-const PULL: f32 = 0.4;
+const PULL: f32 = 1.0;
 /// A vote that no rule casts, so that a candidate that nothing fits costs a finite amount.
 const ABSTENTION: f32 = 1e-6;
 pub(super) const SETTLING_STEPS: usize = 30;
 
 /// A rule's numbers after an update.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Weight {
     pub id: RuleId,
     pub strength: f32,
     pub mean: f32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub like: Option<Arc<str>>,
 }
 
 pub(super) struct Particle {
@@ -26,12 +30,16 @@ pub(super) struct Particle {
 }
 
 impl Particle {
-    pub fn new(rule: &Rule, seen: &Observations) -> Self {
-        let rule = Rule {
-            mean: if rule.fixed && rule.mean > 0.0 { rule.mean } else { seen.mean(rule) },
-            ..rule.clone()
-        };
+    pub fn new(rules: &RuleSet, rule: &Rule, seen: &Observations) -> Self {
+        let mut rule = rule.clone();
+        if !rule.fixed || rule.mean == 0.0 {
+            seen.measure(rules, &mut rule);
+        }
         Self { lifts: seen.lifts(&rule), log_weight: rule.strength.ln(), rule }
+    }
+
+    pub fn affinity(&self, candidate: usize) -> f32 {
+        self.lifts[candidate] * self.rule.mean.sqrt()
     }
 
     pub fn settled(&self) -> Rule {
@@ -51,7 +59,7 @@ pub(super) struct Cloud<'a> {
 
 impl<'a> Cloud<'a> {
     pub fn new(rules: &RuleSet, seen: &'a Observations) -> Self {
-        let particles = rules.of_kind(seen.kind).map(|rule| Particle::new(rule, seen)).collect();
+        let particles = rules.of_kind(seen.kind).map(|rule| Particle::new(rules, rule, seen)).collect();
         let mut cloud = Self { gold: &seen.gold, particles, all: Vec::new(), right: Vec::new() };
         cloud.tally();
         cloud
@@ -102,6 +110,15 @@ impl<'a> Cloud<'a> {
         particle.lifts.iter().enumerate().map(change).sum()
     }
 
+    /// How well a label's rules describe each of its candidates: the sum of their affinities.
+    pub fn coverage(&self, label: usize) -> Vec<(usize, f32)> {
+        let ours: Vec<_> = self.particles.iter().filter(|particle| particle.rule.label == label).collect();
+        let candidates = (0..self.gold.len()).filter(|&candidate| self.gold[candidate] == label);
+        candidates
+            .map(|candidate| (candidate, ours.iter().map(|particle| particle.affinity(candidate)).sum()))
+            .collect()
+    }
+
     /// The gold label's share of the vote on each candidate.
     pub fn shares(&self) -> Vec<f32> {
         self.right.iter().zip(&self.all).map(|(right, all)| right / all).collect()
@@ -109,7 +126,9 @@ impl<'a> Cloud<'a> {
 
     pub fn weights(&self) -> Vec<Weight> {
         let rules = self.particles.iter().map(Particle::settled);
-        rules.map(|rule| Weight { id: rule.id, strength: rule.strength, mean: rule.mean }).collect()
+        rules
+            .map(|rule| Weight { id: rule.id, strength: rule.strength, mean: rule.mean, like: rule.like })
+            .collect()
     }
 }
 
@@ -144,11 +163,12 @@ impl RuleSet {
         let weights: std::collections::HashMap<_, _> =
             weights.iter().map(|weight| (weight.id, weight)).collect();
         for rule in &mut self.rules {
-            if let Some(weight) =
-                weights.get(&rule.id).filter(|w| (w.strength, w.mean) != (rule.strength, rule.mean))
+            if let Some(weight) = weights
+                .get(&rule.id)
+                .filter(|w| (w.strength, w.mean, &w.like) != (rule.strength, rule.mean, &rule.like))
             {
-                let rule = std::sync::Arc::make_mut(rule);
-                (rule.strength, rule.mean) = (weight.strength, weight.mean);
+                let rule = Arc::make_mut(rule);
+                (rule.strength, rule.mean, rule.like) = (weight.strength, weight.mean, weight.like.clone());
             }
         }
     }

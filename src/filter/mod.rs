@@ -6,6 +6,7 @@ mod lifts;
 mod observations;
 mod resample;
 mod rules;
+mod slate;
 mod stopping;
 mod vote;
 pub mod wording;
@@ -15,8 +16,9 @@ pub use lifts::{Lifts, Phrase};
 pub use observations::Observations;
 pub use resample::{Proposal, RULES_PER_LABEL, Swap, resample};
 pub use rules::{Finding, Label, NONE, Origin, Rule, RuleId, RuleSet, Veto, significant};
+pub use slate::{Judgement, PairCandidate, Slate, SpanCandidate, UNLIKE};
 pub use stopping::{Standing, best_iteration, has_settled};
-pub use vote::{Ballot, PairCandidate, Slate, SpanCandidate, Verdict, Verdicts};
+pub use vote::{Ballot, Verdict, Verdicts};
 
 #[cfg(test)]
 mod tests;

@@ -6,6 +6,9 @@ use std::sync::Arc;
 use super::rules::{Rule, RuleSet, significant};
 use crate::data::Kind;
 
+/// The least affinity at which a phrase counts as a description.
+const DESCRIBES: f32 = 0.015;
+
 /// The training candidates of one kind that have been read, with the phrases scored on them.
 pub struct Observations {
     pub kind: Kind,
@@ -22,6 +25,25 @@ impl Observations {
         let affinities = &self.affinities[&rule.text];
         let mean = (affinities.iter().sum::<f32>() / affinities.len().max(1) as f32).max(1e-7);
         if (0.5..2.0).contains(&(rule.mean / mean)) { rule.mean } else { significant(mean, 2) }
+    }
+
+    /// The candidates of a label that a phrase describes, by their affinity.
+    fn described(&self, text: &str, label: usize) -> impl Iterator<Item = f32> {
+        let ours = self.affinities[text].iter().zip(&self.gold).filter(move |&(_, &gold)| gold == label);
+        ours.map(|(&affinity, _)| affinity).filter(|&affinity| affinity >= DESCRIBES)
+    }
+
+    /// Whether a rule describes enough of its label's candidates to be more than a fluke.
+    pub(super) fn supports(&self, rule: &Rule) -> bool {
+        let candidates = self.gold.iter().filter(|&&gold| gold == rule.label).count();
+        self.described(&rule.text, rule.label).count() >= (candidates / 6).clamp(1, 3)
+    }
+
+    /// Sets a rule's mean and what it is like.
+    pub fn measure(&self, rules: &RuleSet, rule: &mut Rule) {
+        let home =
+            self.home(rules, &rule.text).filter(|&home| self.described(&rule.text, home).next().is_some());
+        (rule.mean, rule.like) = (self.mean(rule), home.map(|home| rules.labels[home].name.as_str().into()));
     }
 
     pub(super) fn lifts(&self, rule: &Rule) -> Vec<f32> {

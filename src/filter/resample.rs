@@ -1,6 +1,6 @@
 //! Resampling: challengers take free places, or the places of the rules least missed.
 //!
-//! Dropping the lighter half by weight, as the paper does, costs about nine points of F1 here. A
+//! Dropping the lighter half by weight, as the paper does, throws out rare rules that are needed. A
 //! rule goes only when that adds likelihood, and one at a time, because two synonyms each look
 //! useless while the other is there.
 
@@ -15,9 +15,9 @@ use super::wording;
 
 pub const RULES_PER_LABEL: usize = 10;
 /// The log likelihood that a challenger must add beyond what it displaces.
-const MARGIN: f32 = 0.5;
+const MARGIN: f32 = 0.7;
 /// A rule that adds less than this is a filler, and goes even with nothing to replace it.
-const FILLER: f32 = 0.1;
+const FILLER: f32 = 0.3;
 /// A label keeps this many fitting rules, needed or not: they say what the label means.
 const CORE: usize = 3;
 
@@ -50,6 +50,18 @@ impl RuleSet {
     }
 }
 
+/// What describing a label's candidates is worth beside telling them from others. Without it the
+/// filter prefers odd words that happen to discriminate to those that say what the label means.
+fn description_gain(coverage: &[(usize, f32)], particle: &Particle, sign: f32) -> f32 {
+    const WORTH: f32 = 0.4;
+    const UNDESCRIBED: f32 = 0.03;
+    let change = |&(candidate, covered): &(usize, f32)| {
+        ((UNDESCRIBED + (covered + sign * particle.affinity(candidate)).max(0.0)) / (UNDESCRIBED + covered))
+            .ln()
+    };
+    WORTH * coverage.iter().map(change).sum::<f32>()
+}
+
 /// Adds to `proposal` the swaps for one kind. Rules that enter are numbered from `next_id`.
 pub fn resample(
     rules: &RuleSet,
@@ -62,9 +74,9 @@ pub fn resample(
     let mut taken: HashSet<_> = rules.of_kind(seen.kind).map(|rule| wording::key(&rule.text)).collect();
     let mut waiting: Vec<_> = challengers
         .iter()
-        .filter(|rule| !rules.is_vetoed(rule.label, &rule.text) && at_home(rule))
+        .filter(|rule| !rules.is_vetoed(rule.label, &rule.text) && at_home(rule) && seen.supports(rule))
         .filter(|rule| taken.insert(wording::key(&rule.text)))
-        .map(|rule| Particle::new(rule, seen))
+        .map(|rule| Particle::new(rules, rule, seen))
         .collect();
     let strays: HashSet<_> =
         rules.of_kind(seen.kind).filter(|rule| !at_home(rule)).map(|rule| rule.id).collect();
@@ -76,14 +88,19 @@ pub fn resample(
     for _ in 0..RULES_PER_LABEL / 2 {
         for &label in &labels {
             let ours = || cloud.particles.iter().enumerate().filter(|(_, p)| p.rule.label == label);
-            let worth = |p: &Particle| -cloud.gain(p, -p.log_weight.exp());
+            let coverage = cloud.coverage(label);
+            let worth =
+                |p: &Particle| -cloud.gain(p, -p.log_weight.exp()) - description_gain(&coverage, p, -1.0);
+            let gain = |p: &Particle| cloud.gain(p, p.rule.prior.exp()) + description_gain(&coverage, p, 1.0);
             let rank = |p: &Particle| if strays.contains(&p.rule.id) { f32::NEG_INFINITY } else { worth(p) };
             let movable = ours().filter(|(_, p)| !p.rule.pinned && p.rule.id < first_new);
             let weakest = movable.map(|(at, p)| (at, rank(p))).min_by(|a, b| a.1.total_cmp(&b.1));
-            let rivals = waiting.iter().enumerate().filter(|(_, p)| p.rule.label == label);
-            let best = rivals
-                .map(|(at, p)| (at, cloud.gain(p, p.rule.prior.exp())))
-                .max_by(|a, b| a.1.total_cmp(&b.1));
+            // "football club" adds nothing to "football", which already covers every answer that starts so.
+            let is_covered = |p: &Particle| {
+                ours().any(|(_, ours)| p.rule.text.starts_with(&format!("{} ", ours.rule.text)))
+            };
+            let rivals = waiting.iter().enumerate().filter(|(_, p)| p.rule.label == label && !is_covered(p));
+            let best = rivals.map(|(at, p)| (at, gain(p))).max_by(|a, b| a.1.total_cmp(&b.1));
 
             let (count, is_none) = (ours().count(), rules.labels[label].is_none());
             let stray = weakest.filter(|&(_, rank)| rank == f32::NEG_INFINITY);

@@ -78,6 +78,10 @@ pub struct Rule {
     pub text: Arc<str>,
     /// Its mean affinity over training candidates, or 0 until that has been measured.
     pub mean: f32,
+    /// The label of the training candidates that it describes, if it describes any. It votes less on
+    /// a candidate that does not resemble those. This goes with the words, wherever the rule is moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub like: Option<Arc<str>>,
     /// `exp(θ)`, the factor of its vote. The weight on screen is its share of the label's total.
     pub strength: f32,
     /// The `θ` that it is drawn towards, from its perplexity.
@@ -101,6 +105,7 @@ impl Rule {
             label,
             text,
             mean: 0.0,
+            like: None,
             strength: 1.0,
             prior: 0.0,
             pinned: false,
@@ -149,6 +154,13 @@ pub struct Finding {
 impl Finding {
     /// The finder offers nothing less likely than the first.
     pub const THRESHOLDS: std::ops::RangeInclusive<f32> = 0.1..=0.99;
+
+    pub fn threshold_of(&self, kind: Kind) -> f32 {
+        match kind {
+            Kind::Entity => self.threshold,
+            Kind::Relation => self.relation_threshold,
+        }
+    }
 }
 
 impl Default for Finding {

@@ -2,59 +2,15 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::rules::{Rule, RuleSet};
-use crate::data::{Entity, Kind, Reason, Record, Relation, Span};
+use super::slate::{PairCandidate, Slate, SpanCandidate, UNLIKE};
+use crate::data::{Entity, Kind, Reason, Record, Relation};
 
 /// A second label that the data allows beside the winner needs this much of the winner's vote.
 const RUNNER_UP: f32 = 0.5;
-
-/// A span that the finder offers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SpanCandidate {
-    /// An index into the texts that were read.
-    pub passage: usize,
-    pub span: Span,
-    /// How many mentions enclose it. Mentions of one depth never overlap.
-    pub depth: usize,
-    pub confidence: f32,
-}
-
-/// An ordered pair of [`Slate::spans`] that may be related.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PairCandidate {
-    pub head: usize,
-    pub tail: usize,
-    /// The log odds that the pruner gave it, before its cue was read.
-    pub promise: f32,
-    pub confidence: f32,
-}
-
-/// The candidates in some passages, in passage order.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Slate {
-    pub spans: Vec<SpanCandidate>,
-    pub pairs: Vec<PairCandidate>,
-}
-
-impl Slate {
-    pub fn count(&self, kind: Kind) -> usize {
-        match kind {
-            Kind::Entity => self.spans.len(),
-            Kind::Relation => self.pairs.len(),
-        }
-    }
-
-    /// A candidate's passage, head and tail. A span is its own head and tail.
-    pub fn place(&self, kind: Kind, candidate: usize) -> (usize, [Span; 2]) {
-        let ends = match kind {
-            Kind::Entity => [candidate; 2],
-            Kind::Relation => [self.pairs[candidate].head, self.pairs[candidate].tail],
-        };
-        (self.spans[ends[0]].passage, ends.map(|end| self.spans[end].span))
-    }
-}
+/// Rules and resemblance rest on the same evidence, so raw shares are too sure. A score takes this
+/// power of each label's vote.
+const TEMPER: f32 = 0.6;
 
 /// A label that a candidate was given.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,8 +42,9 @@ pub struct Ballot<'a> {
     rules: &'a RuleSet,
     slate: &'a Slate,
     texts: Vec<&'a str>,
-    /// In the order of the rules.
-    lifts: Vec<&'a [f32]>,
+    /// In the order of the rules: its lifts, and which of `factors` they are multiplied by.
+    lifts: Vec<(&'a [f32], usize)>,
+    factors: Vec<Vec<f32>>,
     /// For each label, its vote on each candidate of its kind.
     totals: Vec<Vec<f32>>,
 }
@@ -100,23 +57,34 @@ impl<'a> Ballot<'a> {
         texts: Vec<&'a str>,
         lifts: impl Fn(&Rule) -> Option<&'a [f32]>,
     ) -> Option<Self> {
-        let lifts: Vec<_> = rules.rules.iter().map(|rule| lifts(rule)).collect::<Option<_>>()?;
+        let longest = slate.spans.len().max(slate.pairs.len());
+        let (likes, mut factors): (Vec<_>, Vec<_>) = slate.likeness().into_iter().unzip();
+        let (unlike, plain) = (factors.len(), factors.len() + 1);
+        factors.extend([vec![UNLIKE; longest], vec![1.0; longest]]);
+        let factors_of = |rule: &Rule| match &rule.like {
+            Some(label) => {
+                likes.iter().position(|&like| like == (rules.kind(rule), &**label)).unwrap_or(unlike)
+            }
+            None => plain,
+        };
+        let lifts: Vec<_> =
+            rules.rules.iter().map(|rule| Some((lifts(rule)?, factors_of(rule)))).collect::<Option<_>>()?;
         let mut totals: Vec<_> =
             rules.labels.iter().map(|label| vec![0.0; slate.count(label.kind)]).collect();
-        for (rule, lifts) in rules.rules.iter().zip(&lifts) {
-            totals[rule.label]
-                .iter_mut()
-                .zip(*lifts)
-                .for_each(|(total, lift)| *total += rule.strength * lift);
+        for (rule, &(lifts, at)) in rules.rules.iter().zip(&lifts) {
+            let terms = totals[rule.label].iter_mut().zip(lifts.iter().zip(&factors[at]));
+            terms.for_each(|(total, (lift, factor))| *total += rule.strength * lift * factor);
         }
-        Some(Self { rules, slate, texts, lifts, totals })
+        Some(Self { rules, slate, texts, lifts, factors, totals })
     }
 
     /// The vote of each rule of a label on a candidate.
     pub fn votes(&self, label: usize, candidate: usize) -> impl Iterator<Item = (&'a Arc<Rule>, f32)> {
         let first = self.rules.rules.partition_point(|rule| rule.label < label);
         let rules = self.rules.of(label).iter().zip(&self.lifts[first..]);
-        rules.map(move |(rule, lifts)| (rule, rule.strength * lifts[candidate]))
+        rules.map(move |(rule, &(lifts, factors))| {
+            (rule, rule.strength * lifts[candidate] * self.factors[factors][candidate])
+        })
     }
 
     pub fn total(&self, label: usize, candidate: usize) -> f32 {
@@ -160,7 +128,9 @@ impl<'a> Ballot<'a> {
         let beside = |label: &&usize| labels[*winner].with.contains(&labels[**label].name);
         let runners_up = open.iter().filter(beside).filter(|label| total(label) >= RUNNER_UP * total(winner));
         let elected: Vec<_> = std::iter::once(winner).chain(runners_up).collect();
-        let share = elected.iter().copied().map(total).sum::<f32>() / open.iter().map(total).sum::<f32>();
+        let tempered = |label: &usize| total(label).powf(TEMPER);
+        let share =
+            elected.iter().copied().map(tempered).sum::<f32>() / open.iter().map(tempered).sum::<f32>();
         let verdict = |&label: &usize| {
             let (rule, _) = self.votes(label, candidate).max_by(|a, b| a.1.total_cmp(&b.1))?;
             Some(Verdict { rule: rule.clone(), score: confidence * share * total(&label) / total(winner) })

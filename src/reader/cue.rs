@@ -48,16 +48,25 @@ pub(super) fn preamble(task: Kind) -> &'static str {
     }
 }
 
+pub(super) const GLANCES: usize = 5;
+
 /// A path that ends where the model is about to answer, or part of the way through its answer.
 #[derive(Clone)]
 pub struct Cue {
-    path: Vec<Token>,
+    pub(super) path: Vec<Token>,
     pub key: u64,
+    /// The places in the path whose states say most about the candidate.
+    pub(super) telling: [usize; GLANCES],
 }
 
 impl Cue {
     pub(super) fn new(path: Vec<Token>) -> Self {
-        Self { key: xxh3_64(bytemuck::cast_slice(&path)), path }
+        Self { key: xxh3_64(bytemuck::cast_slice(&path)), path, telling: [0; GLANCES] }
+    }
+
+    /// Two mentions with the same words have the same cue, but not the same glance.
+    pub(super) fn glance_key(&self) -> u64 {
+        self.telling.iter().fold(!self.key, |key, &place| Self::key_after(key, place as Token))
     }
 
     pub(super) fn key_after(key: u64, token: Token) -> u64 {
@@ -66,23 +75,32 @@ impl Cue {
 
     pub(super) fn followed_by(&self, tokens: &[Token]) -> Self {
         let key = tokens.iter().fold(self.key, |key, &token| Self::key_after(key, token));
-        Self { path: [&self.path, tokens].concat(), key }
+        Self { path: [&self.path, tokens].concat(), key, ..*self }
     }
 }
 
 impl Reader {
     /// Asks about a span, which is given as both ends, or about a pair of spans.
     pub fn cue(&self, passage: &Passage, kind: Kind, [head, tail]: [Span; 2]) -> Result<Cue> {
-        let (head, tail) = (passage.quote(head), passage.quote(tail));
-        let parts: &[&str] = match kind {
-            Kind::Entity => &["\"", &head, "\" - type:"],
-            Kind::Relation => &["\"", &head, "\" to \"", &tail, "\" - relation:"],
-        };
         let mut path = passage.path.clone();
-        for part in parts {
-            path.extend(self.model.encode(part)?);
-        }
-        Ok(Cue::new(path))
+        // Gives the places of the first and the last token added.
+        let mut add = |text: &str| {
+            let first = path.len();
+            path.extend(self.model.encode(text)?);
+            anyhow::Ok((first, path.len() - 1))
+        };
+        add("\"")?;
+        let ([first, last, next], (_, head_again)) = (passage.tokens(head), add(&passage.quote(head))?);
+        let telling = match kind {
+            Kind::Entity => [first, last, next, head_again, add("\" - type:")?.0],
+            Kind::Relation => {
+                add("\" to \"")?;
+                let (_, tail_again) = add(&passage.quote(tail))?;
+                let (quote, colon) = add("\" - relation:")?;
+                [last.max(passage.tokens(tail)[1]), head_again, tail_again, quote, colon]
+            }
+        };
+        Ok(Cue { telling, ..Cue::new(path) })
     }
 
     /// A cue that says nothing about its subject.
@@ -99,7 +117,7 @@ impl Reader {
     }
 
     /// The outlook after each cue. The model runs only for those that it has not answered before.
-    pub fn answer(&mut self, cues: &[&Cue]) -> Result<Vec<Arc<Outlook>>> {
+    pub(super) fn answer(&mut self, cues: &[&Cue]) -> Result<Vec<Arc<Outlook>>> {
         let mut asked = HashSet::new();
         let new: Vec<_> =
             cues.iter().filter(|cue| self.memo.get(cue.key).is_none() && asked.insert(cue.key)).collect();

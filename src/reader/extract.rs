@@ -28,7 +28,7 @@ impl Reader {
     pub fn extract(
         &mut self,
         finder: &Finder,
-        gate: Option<&Gate>,
+        gate: &Gate,
         rules: &RuleSet,
         documents: &[&str],
     ) -> Result<Vec<Record>> {
@@ -66,7 +66,7 @@ impl Reader {
     fn annotate(
         &mut self,
         finder: &Finder,
-        gate: Option<&Gate>,
+        gate: &Gate,
         rules: &RuleSet,
         texts: &[&str],
         passages: &[Passage],
@@ -74,30 +74,23 @@ impl Reader {
         let mut slate = Slate::default();
         self.find(finder, &rules.finding.always, (0, texts, passages), &mut slate)?;
         let mut lifts = HashMap::new();
-        let offered =
-            (0..slate.spans.len()).filter(|&span| slate.spans[span].confidence >= rules.finding.threshold);
-        self.score(rules, passages, &slate, (Kind::Entity, offered.collect()), &mut lifts)?;
+        self.score(
+            gate,
+            rules,
+            passages,
+            (Kind::Entity, (0..slate.spans.len()).collect()),
+            &mut slate,
+            &mut lifts,
+        )?;
 
-        let mut passed = Vec::new();
-        if let Some(gate) = gate {
-            let ballot = Ballot::new(rules, &slate, texts.to_vec(), |rule| {
-                Some(lifts.get(&rule.id).map_or(&[], |lifts| lifts))
-            });
-            let ballot = ballot.context("a rule was not scored")?;
-            let spans = ballot.verdicts().spans;
-            passed.extend(
-                (0..slate.pairs.len())
-                    .filter(|&pair| !ballot.open_labels(&slate.pairs[pair], &spans).is_empty()),
-            );
-            let cues = self.cues(passages, &slate, Kind::Relation, &passed)?;
-            let asked: Vec<_> =
-                cues.iter().zip(&passed).map(|(cue, &pair)| (cue, slate.pairs[pair].promise)).collect();
-            for (&pair, confidence) in passed.iter().zip(self.gate(gate, &asked)?) {
-                slate.pairs[pair].confidence = confidence;
-            }
-            passed.retain(|&pair| slate.pairs[pair].confidence >= rules.finding.relation_threshold);
-        }
-        self.score(rules, passages, &slate, (Kind::Relation, passed), &mut lifts)?;
+        let ballot = Ballot::new(rules, &slate, texts.to_vec(), |rule| {
+            Some(lifts.get(&rule.id).map_or(&[], |lifts| lifts))
+        });
+        let ballot = ballot.context("a rule was not scored")?;
+        let spans = ballot.verdicts().spans;
+        let open =
+            (0..slate.pairs.len()).filter(|&pair| !ballot.open_labels(&slate.pairs[pair], &spans).is_empty());
+        self.score(gate, rules, passages, (Kind::Relation, open.collect()), &mut slate, &mut lifts)?;
 
         let ballot =
             Ballot::new(rules, &slate, texts.to_vec(), |rule| lifts.get(&rule.id).map(|lifts| &**lifts));
@@ -105,16 +98,28 @@ impl Reader {
         Ok(ballot.records(&ballot.verdicts()))
     }
 
-    /// Scores the rules of one kind on some candidates. The others get lifts of zero.
+    /// Judges some candidates of one kind, and scores its rules on those that pass. The others get
+    /// lifts of zero.
     fn score(
         &mut self,
+        gate: &Gate,
         rules: &RuleSet,
         passages: &[Passage],
-        slate: &Slate,
-        (kind, candidates): (Kind, Vec<usize>),
+        (kind, asked): (Kind, Vec<usize>),
+        slate: &mut Slate,
         lifts: &mut HashMap<RuleId, Lifts>,
     ) -> Result<()> {
-        let cues = self.cues(passages, slate, kind, &candidates)?;
+        let all = self.cues(passages, slate, kind, &asked)?;
+        let promises = asked.iter().map(|&candidate| slate.promise(kind, candidate));
+        let judgements = self.judge(gate, kind, &all.iter().collect::<Vec<_>>(), promises)?;
+        let (mut candidates, mut cues) = (Vec::new(), Vec::new());
+        for ((candidate, cue), judgement) in asked.into_iter().zip(all).zip(judgements) {
+            if judgement.confidence >= rules.finding.threshold_of(kind) {
+                candidates.push(candidate);
+                cues.push(cue);
+            }
+            slate.judge(kind, candidate, judgement);
+        }
         let phrases: Vec<_> = rules.of_kind(kind).map(|rule| rules.phrase(rule)).collect();
         for (rule, scored) in
             rules.of_kind(kind).zip(self.lifts(&cues.iter().collect::<Vec<_>>(), &phrases, Depth::Exact)?)

@@ -1,20 +1,23 @@
 //! The supervised part of the reader: where mentions and related pairs are, but never their labels.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::gate::CERTAIN;
 use super::linear::Linear;
 use super::passage::{Passage, States};
-use super::tagger::{self, Find};
+use super::tagger::{self, Find, Mention};
 use super::{Reader, pairs};
 use crate::data::{Kind, Record, Span};
-use crate::filter::{Finding, PairCandidate, Slate, SpanCandidate};
+use crate::filter::{PairCandidate, Slate, SpanCandidate};
 
 /// Mentions nested deeper than this, or too rarely to learn from, are not looked for.
 const DEEPEST: usize = 3;
-const FEWEST_NESTED: usize = 5;
+const FEWEST_NESTED: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finder {
@@ -23,34 +26,47 @@ pub struct Finder {
     pruner: Option<Linear>,
 }
 
-/// How the finder does on a training passage when it has not been fitted to it.
+/// What the finder offers in a training passage when it has not been fitted to it, each with its
+/// promise. Pairs are chosen among the gold mentions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rehearsal {
-    /// Finds that touch no mention. `(none)` rules learn from these.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub false_finds: Vec<Span>,
-    /// The pairs of gold mentions that the pruner lets through, with their promise.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pairs: Vec<([Span; 2], f32)>,
-}
-
-pub(super) fn rounded(confidence: f32) -> f32 {
-    (confidence * 1e3).round() / 1e3
-}
+pub struct Rehearsal(pub Vec<(Kind, [Span; 2], f32)>);
 
 /// A passage's mentions, each at the least depth where it overlaps no longer one.
-fn layers(passage: &Passage, record: &Record) -> Vec<Vec<Range<usize>>> {
-    let mut mentions: Vec<_> = record.entities.iter().map(|entity| passage.cover(entity.span)).collect();
-    mentions.sort_by_key(|mention| (std::cmp::Reverse(mention.len()), mention.start));
-    mentions.dedup();
-    let mut layers = vec![Vec::<Range<usize>>::new(); DEEPEST];
-    for mention in mentions.into_iter().filter(|mention| !mention.is_empty()) {
-        let clear = |other: &Range<usize>| other.end <= mention.start || mention.end <= other.start;
+fn layers(passage: &Passage, record: &Record, types: &[&str]) -> Vec<Vec<Mention>> {
+    let kind =
+        |label: &str| types.iter().position(|&kind| kind == label).unwrap_or(0).min(tagger::MOST_TYPES - 1);
+    let mut mentions: Vec<_> =
+        record.entities.iter().map(|entity| (passage.cover(entity.span), kind(&entity.label))).collect();
+    mentions.sort_by_key(|(units, _)| (Reverse(units.len()), units.start));
+    mentions.dedup_by_key(|(units, _)| units.clone());
+    let mut layers = vec![Vec::<Mention>::new(); DEEPEST];
+    for (units, kind) in mentions.into_iter().filter(|(units, _)| !units.is_empty()) {
+        let clear = |(other, _): &Mention| other.end <= units.start || units.end <= other.start;
         if let Some(layer) = layers.iter_mut().find(|layer| layer.iter().all(clear)) {
-            layer.push(mention);
+            layer.push((units, kind));
         }
     }
     layers
+}
+
+/// The finds of each depth as one list in text order, each with its likeliest depth.
+fn merge(depths: impl Iterator<Item = Vec<Find>>) -> Vec<(Find, usize)> {
+    let mut found: Vec<_> = depths
+        .enumerate()
+        .flat_map(|(depth, finds)| finds.into_iter().map(move |find| (find, depth)))
+        .collect();
+    found.sort_by(|(a, _), (b, _)| (a.0.start, a.0.end).cmp(&(b.0.start, b.0.end)).then(b.1.total_cmp(&a.1)));
+    // Two taggers that each half believe in a span disagree only about its depth.
+    found.dedup_by(|(lesser, _), (kept, _)| {
+        let is_same = lesser.0 == kept.0;
+        kept.1 = if is_same { (kept.1 + lesser.1).min(1.0) } else { kept.1 };
+        is_same
+    });
+    found
+}
+
+fn promise(probability: f32) -> f32 {
+    pairs::hundredths((probability / (1.001 - probability)).ln())
 }
 
 impl Finder {
@@ -60,36 +76,45 @@ impl Finder {
         passages: &[Passage],
         states: &[States],
     ) -> (Self, Vec<Rehearsal>) {
+        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+        records
+            .iter()
+            .flat_map(|record| record.labels(Kind::Entity))
+            .for_each(|label| *counts.entry(label).or_default() += 1);
+        let mut types: Vec<_> = counts.keys().copied().collect();
+        types.sort_by_key(|label| Reverse(counts[label]));
+
         let layers: Vec<_> =
-            passages.iter().zip(records).map(|(passage, record)| layers(passage, record)).collect();
-        let mut rehearsals = vec![Rehearsal::default(); records.len()];
-        let mut finder = Self { taggers: Vec::new(), pruner: None };
-        for depth in 0..DEEPEST {
-            let mentions: Vec<_> = layers.iter().map(|layers| layers[depth].clone()).collect();
-            if depth > 0 && mentions.iter().map(Vec::len).sum::<usize>() < FEWEST_NESTED {
-                break;
-            }
-            let (tagger, finds) = tagger::fit(states, &mentions, depth == 0);
-            finder.taggers.push(tagger);
-            for (at, finds) in finds.into_iter().enumerate() {
-                let offered = finds.into_iter().filter(|find| find.1 >= Finding::default().threshold);
-                let spans = offered.map(|(units, _)| passages[at].span(units));
-                let is_false =
-                    |span: &Span| records[at].entities.iter().all(|entity| !entity.span.overlaps(*span));
-                rehearsals[at].false_finds.extend(spans.filter(is_false));
-            }
-        }
-        if task == Kind::Relation {
-            finder.pruner = Some(fit_pruner(records, passages, states, &mut rehearsals));
-        }
-        (finder, rehearsals)
+            passages.iter().zip(records).map(|(passage, record)| layers(passage, record, &types)).collect();
+        let depths =
+            (0..DEEPEST).map(|depth| layers.iter().map(|layers| layers[depth].clone()).collect::<Vec<_>>());
+        let learnable = |(depth, mentions): &(usize, Vec<Vec<_>>)| {
+            *depth == 0 || mentions.iter().flatten().count() >= FEWEST_NESTED
+        };
+        let fits =
+            depths.enumerate().take_while(learnable).map(|(_, mentions)| tagger::fit(states, &mentions));
+        let (taggers, finds): (Vec<_>, Vec<_>) = fits.unzip();
+
+        let rehearse = |(at, passage): (usize, &Passage)| {
+            let found = merge(finds.iter().map(|finds| finds[at].clone())).into_iter();
+            Rehearsal(
+                found.map(|((units, p), _)| (Kind::Entity, [passage.span(units); 2], promise(p))).collect(),
+            )
+        };
+        let mut rehearsals: Vec<_> = passages.iter().enumerate().map(rehearse).collect();
+        let pruner = (task == Kind::Relation).then(|| fit_pruner(records, passages, states, &mut rehearsals));
+        (Self { taggers, pruner }, rehearsals)
+    }
+
+    pub fn finds_pairs(&self) -> bool {
+        self.pruner.is_some()
     }
 
     fn fits(&self, width: usize) -> bool {
-        self.taggers
-            .iter()
-            .all(|tagger| tagger.classes() == tagger::TAGS && tagger.fits(tagger::VIEWS * width))
-            && self.pruner.iter().all(|pruner| pruner.classes() == 2 && pruner.fits(pairs::width(width)))
+        let is_tagger =
+            |tagger: &Linear| tagger.fits(tagger::VIEWS * width, tagger.outputs().max(tagger::TAGS + 1));
+        self.taggers.iter().all(is_tagger)
+            && self.pruner.iter().all(|pruner| pruner.fits(pairs::width(width), 1))
     }
 }
 
@@ -115,9 +140,9 @@ fn fit_pruner(
         records[at].marks(Kind::Relation).any(|(ends, _)| ends == [spans[at][head], spans[at][tail]])
     });
     for ((rehearsal, shortlist), spans) in rehearsals.iter_mut().zip(shortlists).zip(spans) {
-        rehearsal
-            .pairs
-            .extend(shortlist.into_iter().map(|(head, tail, promise)| ([spans[head], spans[tail]], promise)));
+        let placed =
+            |(head, tail, promise): pairs::Pair| (Kind::Relation, [spans[head], spans[tail]], promise);
+        rehearsal.0.extend(shortlist.into_iter().map(placed));
     }
     pruner
 }
@@ -138,7 +163,7 @@ fn occurrences(passage: &Passage, text: &str, strings: &[String]) -> Vec<Range<u
 }
 
 impl Reader {
-    /// Adds the candidates in `passages`, which are numbered from `first`, to a slate. Pairs have no
+    /// Adds the candidates in `passages`, which are numbered from `first`, to a slate. They have no
     /// confidence until a gate gives them one.
     pub fn find(
         &mut self,
@@ -149,36 +174,20 @@ impl Reader {
     ) -> Result<()> {
         ensure!(finder.fits(self.model.state_width()), "the finder does not fit this model");
         for (at, states) in self.states(passages)?.iter().enumerate() {
-            let mut found: Vec<(Find, usize)> = Vec::new();
-            for (depth, tagger) in finder.taggers.iter().enumerate() {
-                // Just short of certain, so that a string that a person listed comes first.
-                found.extend(
-                    tagger::find(tagger, states)
-                        .into_iter()
-                        .map(|(units, p)| ((units, rounded(p).min(0.999)), depth)),
-                );
-            }
-            found.extend(
-                occurrences(&passages[at], texts[at], always).into_iter().map(|units| ((units, 1.0), 0)),
-            );
-            found.sort_by(|(a, _), (b, _)| {
-                (a.0.start, a.0.end).cmp(&(b.0.start, b.0.end)).then(b.1.total_cmp(&a.1))
-            });
-            // Two taggers that each half believe in a span disagree only about its depth.
-            found.dedup_by(|(lesser, _), (kept, _)| {
-                let same = lesser.0 == kept.0;
-                if same {
-                    kept.1 = rounded(kept.1 + lesser.1).min(0.999).max(kept.1);
-                }
-                same
-            });
+            let mut found = merge(finder.taggers.iter().map(|tagger| tagger::find(tagger, states)));
+            let listed = occurrences(&passages[at], texts[at], always);
+            found.retain(|((units, _), _)| !listed.contains(units));
+            found.extend(listed.iter().map(|units| ((units.clone(), 1.0), 0)));
+            found.sort_by_key(|((units, _), _)| (units.start, units.end));
 
             let base = slate.spans.len();
-            slate.spans.extend(found.iter().map(|((units, confidence), depth)| SpanCandidate {
+            slate.spans.extend(found.iter().map(|((units, probability), depth)| SpanCandidate {
                 passage: first + at,
                 span: passages[at].span(units.clone()),
                 depth: *depth,
-                confidence: *confidence,
+                promise: if listed.contains(units) { CERTAIN } else { promise(*probability) },
+                confidence: 0.0,
+                resembles: Vec::new(),
             }));
             let finds: Vec<Find> = found.into_iter().map(|(find, _)| find).collect();
             let pairs = finder.pruner.iter().flat_map(|pruner| pairs::prune(pruner, states, &finds));
@@ -187,6 +196,7 @@ impl Reader {
                 tail: base + tail,
                 promise,
                 confidence: 0.0,
+                resembles: Vec::new(),
             }));
         }
         Ok(())

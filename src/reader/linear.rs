@@ -1,4 +1,4 @@
-//! Softmax regression, fitted by L-BFGS. The finder's parts are all of this form.
+//! Linear models, fitted by L-BFGS. The finder's parts are all of this form.
 
 use std::collections::VecDeque;
 
@@ -7,140 +7,171 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{add_scaled, dot};
 
-/// A weight vector for each class, with its bias last.
+/// A weight vector for each output, with its bias last.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Linear(Vec<Vec<f32>>);
 
-/// Training examples whose features are written on demand, since many rows share their parts.
+type Loss<'a> = dyn Fn(usize, &mut [Vec<f32>]) -> f32 + Sync + 'a;
+
+/// Training examples, each of some rows that are scored together.
 pub struct Examples<'a> {
     pub width: usize,
-    pub classes: usize,
-    pub targets: &'a [usize],
-    pub features: &'a (dyn Fn(usize, &mut [f32]) + Sync),
+    pub outputs: usize,
+    /// The number of rows of each example.
+    pub rows: &'a [usize],
+    /// Writes the features of an example's row. Many rows share their parts, so none are stored.
+    pub features: &'a (dyn Fn(usize, usize, &mut [f32]) + Sync),
+    /// An example's loss given its rows' scores, which it replaces with the slope of that loss.
+    pub loss: &'a Loss<'a>,
     /// On the squared weights of standardised features.
     pub penalty: f32,
     /// This many last features are few and telling, and are penalised far less than the states.
     pub trusted: usize,
 }
 
-const ITERATIONS: usize = 40;
+const ITERATIONS: usize = 25;
 const HISTORY: usize = 10;
 /// Sums are split into this many parts on every machine, so that they round the same way.
 const PARTS: usize = 8;
 const FOLDS: usize = 3;
 
-fn log_softmax(logits: &mut [f32]) {
-    let largest = logits.iter().copied().fold(f32::MIN, f32::max);
-    let log_total = largest + logits.iter().map(|logit| (logit - largest).exp()).sum::<f32>().ln();
-    logits.iter_mut().for_each(|logit| *logit -= log_total);
+pub fn softmax(scores: &mut [f32]) {
+    let largest = scores.iter().copied().fold(f32::MIN, f32::max);
+    scores.iter_mut().for_each(|score| *score = (*score - largest).exp());
+    let total: f32 = scores.iter().sum();
+    scores.iter_mut().for_each(|score| *score /= total);
+}
+
+pub fn softmax_loss(scores: &mut [f32], target: usize) -> f32 {
+    softmax(scores);
+    let loss = -scores[target].max(f32::MIN_POSITIVE).ln();
+    scores[target] -= 1.0;
+    loss
+}
+
+/// The loss of log odds that are a fixed `offset` plus a learned `score`.
+pub fn binary_loss(score: &mut f32, offset: f32, truth: bool) -> f32 {
+    let mut both = [0.0, offset + *score];
+    let loss = softmax_loss(&mut both, usize::from(truth));
+    *score = both[1];
+    loss
 }
 
 impl Linear {
-    pub fn classes(&self) -> usize {
+    pub fn outputs(&self) -> usize {
         self.0.len()
     }
 
-    pub fn fits(&self, width: usize) -> bool {
-        self.0.iter().all(|weights| weights.len() == width + 1)
+    pub fn fits(&self, width: usize, outputs: usize) -> bool {
+        self.0.len() == outputs && self.0.iter().all(|weights| weights.len() == width + 1)
     }
 
-    pub fn log_probabilities(&self, features: &[f32]) -> Vec<f32> {
-        let logit = |weights: &Vec<f32>| {
+    pub fn scores(&self, features: &[f32]) -> Vec<f32> {
+        let score = |weights: &Vec<f32>| {
             weights.split_last().map_or(0.0, |(bias, weights)| bias + dot(weights, features))
         };
-        let mut logits: Vec<_> = self.0.iter().map(logit).collect();
-        log_softmax(&mut logits);
-        logits
+        self.0.iter().map(score).collect()
     }
 }
 
 impl Examples<'_> {
     pub fn fit(&self) -> Linear {
-        self.fit_on(&(0..self.targets.len()).collect::<Vec<_>>())
+        self.fit_on(&(0..self.rows.len()).collect::<Vec<_>>())
     }
 
-    /// Each example's log probabilities under a fit that did not see its group.
-    pub fn held_out(&self, group: impl Fn(usize) -> usize) -> Vec<Vec<f32>> {
-        let rows = 0..self.targets.len();
-        let without =
-            |fold| self.fit_on(&rows.clone().filter(|&row| group(row) % FOLDS != fold).collect::<Vec<_>>());
-        let fits: Vec<_> = (0..FOLDS).map(without).collect();
-        let mut features = vec![0.0; self.width];
-        let predict = |row| {
-            (self.features)(row, &mut features);
-            fits[group(row) % FOLDS].log_probabilities(&features)
-        };
-        rows.map(predict).collect()
+    /// Each example's scores under a fit that did not see it.
+    pub fn held_out(&self) -> Vec<Vec<Vec<f32>>> {
+        let all = 0..self.rows.len();
+        let without = |fold| self.fit_on(&all.clone().filter(|at| at % FOLDS != fold).collect::<Vec<_>>());
+        let (fits, mut buffer): (Vec<_>, _) = ((0..FOLDS).map(without).collect(), Vec::new());
+        all.map(|at| self.write(at, &mut buffer).map(|row| fits[at % FOLDS].scores(row)).collect()).collect()
     }
 
-    /// The sum over `rows` of what `add` adds to a vector of `length` zeros.
-    fn sum(&self, rows: &[usize], length: usize, add: impl Fn(usize, &[f32], &mut [f32]) + Sync) -> Vec<f32> {
-        let part = |rows: &[usize]| {
-            let (mut sum, mut features) = (vec![0.0; length], vec![0.0; self.width]);
-            for &row in rows {
-                (self.features)(row, &mut features);
-                add(row, &features, &mut sum);
-            }
+    fn write<'b>(&self, example: usize, buffer: &'b mut Vec<f32>) -> std::slice::Chunks<'b, f32> {
+        let length = self.rows[example] * self.width;
+        buffer.resize(buffer.len().max(length), 0.0);
+        buffer[..length]
+            .chunks_mut(self.width)
+            .enumerate()
+            .for_each(|(row, out)| (self.features)(example, row, out));
+        buffer[..length].chunks(self.width)
+    }
+
+    /// The sum over some examples of what `add` adds to a vector of `length` zeros.
+    fn sum(
+        &self,
+        examples: &[usize],
+        length: usize,
+        add: impl Fn(usize, std::slice::Chunks<f32>, &mut [f32]) + Sync,
+    ) -> Vec<f32> {
+        let part = |examples: &[usize]| {
+            let (mut sum, mut buffer) = (vec![0.0; length], Vec::new());
+            examples.iter().for_each(|&example| add(example, self.write(example, &mut buffer), &mut sum));
             sum
         };
-        let parts: Vec<_> = rows.par_chunks(rows.len().div_ceil(PARTS).max(1)).map(part).collect();
+        let parts: Vec<_> = examples.par_chunks(examples.len().div_ceil(PARTS).max(1)).map(part).collect();
         let mut sum = vec![0.0; length];
         parts.iter().for_each(|part| add_scaled(&mut sum, 1.0, part));
         sum
     }
 
-    fn fit_on(&self, rows: &[usize]) -> Linear {
-        let (width, count) = (self.width, rows.len().max(1) as f32);
-        let mean = self.sum(rows, width, |_, x, sum| add_scaled(sum, count.recip(), x));
-        let variance = self.sum(rows, width, |_, x, sum| {
-            sum.iter_mut()
-                .zip(x.iter().zip(&mean))
-                .for_each(|(sum, (x, mean))| *sum += (x - mean).powi(2) / count);
+    fn fit_on(&self, examples: &[usize]) -> Linear {
+        let (width, count) =
+            (self.width, examples.iter().map(|&at| self.rows[at]).sum::<usize>().max(1) as f32);
+        let mean =
+            self.sum(examples, width, |_, rows, sum| rows.for_each(|x| add_scaled(sum, count.recip(), x)));
+        let variance = self.sum(examples, width, |_, rows, sum| {
+            for x in rows {
+                sum.iter_mut()
+                    .zip(x.iter().zip(&mean))
+                    .for_each(|(sum, (x, mean))| *sum += (x - mean).powi(2));
+            }
         });
         let reach = |feature| if feature + self.trusted >= width { 8.0 } else { 1.0 };
         let scales: Vec<_> =
-            variance.iter().enumerate().map(|(at, v)| reach(at) / (v.sqrt() + 0.05)).collect();
+            variance.iter().enumerate().map(|(at, v)| reach(at) / ((v / count).sqrt() + 0.05)).collect();
 
         // The search runs on standardised features; the data stays as it is, and the weights are converted.
         let unscale = |point: &[f32]| {
-            let class = |standard: &[f32]| {
+            let output = |standard: &[f32]| {
                 let mut weights: Vec<_> =
                     standard.iter().zip(&scales).map(|(weight, scale)| weight * scale).collect();
                 weights.push(BIAS_REACH * standard[width] - dot(&weights, &mean));
                 weights
             };
-            Linear(point.chunks(width + 1).map(class).collect())
+            Linear(point.chunks(width + 1).map(output).collect())
         };
         let objective = |point: &[f32]| {
             let linear = unscale(point);
-            let mut slope = self.sum(rows, point.len() + 1, |row, x, sum| {
-                for (class, log_probability) in linear.log_probabilities(x).into_iter().enumerate() {
-                    let is_target = f32::from(class == self.targets[row]);
-                    let error = log_probability.exp() - is_target;
-                    sum[point.len()] -= is_target * log_probability;
-                    if error.abs() > 1e-4 {
-                        add_scaled(&mut sum[class * (width + 1)..][..width], error, x);
-                        sum[class * (width + 1) + width] += error;
+            let mut slope = self.sum(examples, point.len() + 1, |example, rows, sum| {
+                let mut scores: Vec<_> = rows.clone().map(|x| linear.scores(x)).collect();
+                sum[point.len()] += (self.loss)(example, &mut scores);
+                for (output, sum) in sum.chunks_exact_mut(width + 1).enumerate() {
+                    for (x, errors) in
+                        rows.clone().zip(&scores).filter(|(_, errors)| errors[output].abs() > 1e-4)
+                    {
+                        add_scaled(sum, errors[output], x);
+                        sum[width] += errors[output];
                     }
                 }
             });
             let mut loss = slope.pop().unwrap_or_default();
             for (slope, point) in slope.chunks_mut(width + 1).zip(point.chunks(width + 1)) {
                 for at in 0..width {
-                    slope[at] =
-                        (slope[at] - slope[width] * mean[at]) * scales[at] + 2.0 * self.penalty * point[at];
+                    slope[at] = (slope[at] - slope[width] * mean[at]) * scales[at];
                 }
                 slope[width] *= BIAS_REACH;
-                loss += self.penalty * dot(&point[..width], &point[..width]);
+                add_scaled(slope, 2.0 * self.penalty, point);
+                loss += self.penalty * dot(point, point);
             }
             (loss, slope)
         };
-        unscale(&minimise(vec![0.0; self.classes * (width + 1)], objective))
+        unscale(&minimise(vec![0.0; self.outputs * (width + 1)], objective))
     }
 }
 
 /// A bias has to travel much further than any one of thousands of weights.
-const BIAS_REACH: f32 = 10.0;
+const BIAS_REACH: f32 = 20.0;
 
 fn minimise(mut point: Vec<f32>, objective: impl Fn(&[f32]) -> (f32, Vec<f32>)) -> Vec<f32> {
     let (mut loss, mut slope) = objective(&point);
@@ -194,18 +225,19 @@ mod tests {
     fn an_unpenalised_fit_gives_the_observed_frequencies() {
         // At x = 0 one in four is of class 1, and at x = 5 three in four.
         let targets = [1, 0, 0, 0, 1, 1, 1, 0];
-        let features = |row: usize, x: &mut [f32]| x[0] = (row / 4 * 5) as f32;
-        let linear = Examples {
+        let examples = Examples {
             width: 1,
-            classes: 2,
-            targets: &targets,
-            features: &features,
+            outputs: 2,
+            rows: &[1; 8],
+            features: &|at, _, x| x[0] = (at / 4 * 5) as f32,
+            loss: &|at, scores| softmax_loss(&mut scores[0], targets[at]),
             penalty: 0.0,
             trusted: 0,
-        }
-        .fit();
+        };
         for (x, expected) in [(0.0, 0.25), (5.0, 0.75)] {
-            assert!((linear.log_probabilities(&[x])[1].exp() - expected).abs() < 0.01);
+            let mut scores = examples.fit().scores(&[x]);
+            softmax(&mut scores);
+            assert!((scores[1] - expected).abs() < 0.01);
         }
     }
 }

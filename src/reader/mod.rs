@@ -4,6 +4,7 @@
 mod cue;
 mod extract;
 mod finder;
+mod gate;
 mod linear;
 mod memo;
 mod mutation;
@@ -20,8 +21,8 @@ use anyhow::Result;
 
 pub use cue::Cue;
 pub use finder::{Finder, Rehearsal};
+pub use gate::{Gate, Lesson};
 pub use memo::Memo;
-pub use pairs::Gate;
 pub use passage::{Passage, States};
 pub use phrases::{Depth, Description};
 

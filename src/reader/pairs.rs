@@ -1,25 +1,18 @@
 //! Which pairs of mentions may be related. A pruner looks at the sentence's states, which are free;
-//! only its best few pairs get a cue, and a gate then looks at the cue's state.
+//! only its best few pairs get a cue.
 
 use std::ops::Range;
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
-
-use super::Reader;
-use super::cue::Cue;
-use super::linear::{Examples, Linear};
+use super::linear::{Examples, Linear, binary_loss};
 use super::passage::States;
 use super::tagger::Find;
-use crate::engine::Outlook;
 
 /// Gaps in units, and mentions in the gap, are told apart in this many steps each.
 const STEPS: usize = 6;
 const LAYOUT: usize = 2 * 2 * STEPS;
 /// Either mention's last state and the state before the later one, for each order of the two.
 const VIEWS: usize = 2 * 3;
-const PRUNER_PENALTY: f32 = 100.0;
-const GATE_PENALTY: f32 = 60.0;
+const PENALTY: f32 = 60.0;
 const LEAST_PROMISE: f32 = 0.02;
 
 /// Indices of a head and a tail, and the pruner's log odds that they are related.
@@ -56,8 +49,8 @@ fn neighbours(finds: &[Find]) -> impl Iterator<Item = (usize, usize)> {
     pairs.filter(|&(head, tail)| finds[head].0 != finds[tail].0)
 }
 
-fn log_odds(log_probabilities: &[f32]) -> f32 {
-    ((log_probabilities[1] - log_probabilities[0]) * 100.0).round() / 100.0
+pub fn hundredths(log_odds: f32) -> f32 {
+    (log_odds * 100.0).round() / 100.0
 }
 
 /// The most promising pairs: at most about two for each mention.
@@ -74,75 +67,42 @@ fn shortlist(finds: &[Find], mut pairs: Vec<Pair>) -> Vec<Pair> {
 pub fn fit(
     states: &[States],
     mentions: &[Vec<Find>],
-    related: impl Fn(usize, (usize, usize)) -> bool,
+    related: impl Fn(usize, (usize, usize)) -> bool + Sync,
 ) -> (Linear, Vec<Vec<Pair>>) {
-    let pairs = mentions
-        .iter()
-        .enumerate()
-        .flat_map(|(passage, finds)| neighbours(finds).map(move |pair| (passage, pair)));
-    let rows: Vec<_> = pairs.collect();
+    let pairs: Vec<Vec<_>> = mentions.iter().map(|finds| neighbours(finds).collect()).collect();
     let examples = Examples {
         width: width(states.first().map_or(0, |states| states.width)),
-        classes: 2,
-        targets: &rows.iter().map(|&(passage, pair)| usize::from(related(passage, pair))).collect::<Vec<_>>(),
-        features: &|row, out| features(&states[rows[row].0], &mentions[rows[row].0], rows[row].1, out),
-        penalty: PRUNER_PENALTY,
+        outputs: 1,
+        rows: &pairs.iter().map(Vec::len).collect::<Vec<_>>(),
+        features: &|passage, row, out| {
+            features(&states[passage], &mentions[passage], pairs[passage][row], out)
+        },
+        loss: &|passage, scores| {
+            let rows = scores.iter_mut().zip(&pairs[passage]);
+            rows.map(|(score, &pair)| binary_loss(&mut score[0], 0.0, related(passage, pair))).sum()
+        },
+        penalty: PENALTY,
         trusted: LAYOUT,
     };
-    let mut scored = vec![Vec::new(); states.len()];
-    for (&(passage, (head, tail)), guess) in rows.iter().zip(examples.held_out(|row| rows[row].0)) {
-        scored[passage].push((head, tail, log_odds(&guess)));
-    }
-    (examples.fit(), mentions.iter().zip(scored).map(|(finds, pairs)| shortlist(finds, pairs)).collect())
+    let shortlists =
+        examples.held_out().into_iter().zip(&pairs).zip(mentions).map(|((scores, pairs), finds)| {
+            shortlist(
+                finds,
+                pairs
+                    .iter()
+                    .zip(scores)
+                    .map(|(&(head, tail), score)| (head, tail, hundredths(score[0])))
+                    .collect(),
+            )
+        });
+    (examples.fit(), shortlists.collect())
 }
 
 pub fn prune(pruner: &Linear, states: &States, finds: &[Find]) -> Vec<Pair> {
     let mut row = vec![0.0; width(states.width)];
     let score = |(head, tail)| {
         features(states, finds, (head, tail), &mut row);
-        (head, tail, log_odds(&pruner.log_probabilities(&row)))
+        (head, tail, hundredths(pruner.scores(&row)[0]))
     };
     shortlist(finds, neighbours(finds).map(score).collect())
-}
-
-/// Decides from a pair's cue whether there is any relation. Which one is up to the rules.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Gate(Linear);
-
-fn gate_features(outlook: &Outlook, promise: f32, out: &mut [f32]) {
-    out[..outlook.state().len()].copy_from_slice(outlook.state());
-    out[outlook.state().len()] = promise;
-}
-
-impl Reader {
-    /// Fits a gate to cues with their promise, passage and truth. Also gives each one's confidence
-    /// under a gate that was not fitted to its passage.
-    pub fn fit_gate(&mut self, pairs: &[(&Cue, f32, usize, bool)]) -> Result<(Gate, Vec<f32>)> {
-        let outlooks = self.answer(&pairs.iter().map(|pair| pair.0).collect::<Vec<_>>())?;
-        let examples = Examples {
-            width: self.model.state_width() / 2 + 1,
-            classes: 2,
-            targets: &pairs.iter().map(|pair| usize::from(pair.3)).collect::<Vec<_>>(),
-            features: &|row, out| gate_features(&outlooks[row], pairs[row].1, out),
-            penalty: GATE_PENALTY,
-            trusted: 1,
-        };
-        let held_out = examples.held_out(|row| pairs[row].2).iter().map(|guess| guess[1].exp()).collect();
-        Ok((Gate(examples.fit()), held_out))
-    }
-
-    /// The confidence that there is a relation, for each cue with its promise.
-    pub fn gate(&mut self, gate: &Gate, pairs: &[(&Cue, f32)]) -> Result<Vec<f32>> {
-        let outlooks = self.answer(&pairs.iter().map(|pair| pair.0).collect::<Vec<_>>())?;
-        let mut row = vec![0.0; self.model.state_width() / 2 + 1];
-        anyhow::ensure!(
-            gate.0.classes() == 2 && gate.0.fits(row.len()),
-            "the finder does not fit this model"
-        );
-        let confidence = |(outlook, pair): (&std::sync::Arc<Outlook>, &(&Cue, f32))| {
-            gate_features(outlook, pair.1, &mut row);
-            super::finder::rounded(gate.0.log_probabilities(&row)[1].exp())
-        };
-        Ok(outlooks.iter().zip(pairs).map(confidence).collect())
-    }
 }

@@ -30,9 +30,29 @@ impl Passage {
         Span { start: self.units[units.start].span.start, end: self.units[units.end - 1].span.end }
     }
 
+    /// The places in the path of a span's first token, its last, and the last of the unit after it.
+    pub(super) fn tokens(&self, span: Span) -> [usize; 3] {
+        let (units, last) = (self.cover(span), self.ends.len() - 1);
+        let start = self.path.len() - self.ends[last];
+        let end = |unit: usize| start + self.ends[unit.min(last)];
+        [
+            units.start.checked_sub(1).map_or(start, end),
+            end(units.end.saturating_sub(1)) - 1,
+            end(units.end) - 1,
+        ]
+    }
+
     pub(super) fn quote(&self, span: Span) -> String {
         let shown: String = self.units[self.cover(span)].iter().map(|unit| unit.shown.as_str()).collect();
         shown.trim_start().to_owned()
+    }
+}
+
+/// Scales each state of `width` numbers to unit variance.
+pub(super) fn normalise(states: &mut [f32], width: usize) {
+    for state in states.chunks_mut(width) {
+        let scale = (dot(state, state) / width as f32 + 1e-6).sqrt().recip();
+        state.iter_mut().for_each(|x| *x *= scale);
     }
 }
 
@@ -80,10 +100,7 @@ impl Reader {
         let paths: Vec<_> = passages.iter().map(|passage| passage.path.as_slice()).collect();
         let width = self.model.state_width();
         let pack = |(mut states, passage): (Vec<f32>, &Passage)| {
-            for tap in states.chunks_mut(width / 2) {
-                let scale = (dot(tap, tap) / tap.len() as f32 + 1e-6).sqrt().recip();
-                tap.iter_mut().for_each(|x| *x *= scale);
-            }
+            normalise(&mut states, width / 2);
             let mut values = vec![f16::ZERO; states.len()];
             values.convert_from_f32_slice(&states);
             States { values, width, ends: passage.ends.clone() }

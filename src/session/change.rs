@@ -286,7 +286,12 @@ impl State {
         for old in point.rules.rules.iter().filter(|old| !taken_out.contains(&old.id)) {
             let rule = match self.rules.get(old.id) {
                 Some(now) if now.fixed || old.fixed || now.label != old.label => Rule::clone(now),
-                Some(now) => Rule { strength: old.strength, mean: old.mean, ..Rule::clone(now) },
+                Some(now) => Rule {
+                    strength: old.strength,
+                    mean: old.mean,
+                    like: old.like.clone(),
+                    ..Rule::clone(now)
+                },
                 // A person's rule that is gone now was undone.
                 None if matches!(old.origin, Origin::Typed | Origin::Edited) && old.pinned => continue,
                 None => Rule { pinned: false, fixed: false, ..Rule::clone(old) },

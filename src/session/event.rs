@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::patch::Patch;
 use crate::data::{Counts, Kind, Record};
 use crate::engine::{ModelId, Precision};
-use crate::filter::{Label, Lifts, Phrase, Proposal, Rule, RuleSet, Slate, Standing, Weight};
-use crate::reader::{Gate, Rehearsal};
+use crate::filter::{Judgement, Label, Lifts, Phrase, Proposal, Rule, RuleSet, Slate, Standing, Weight};
+use crate::reader::Rehearsal;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -32,6 +32,16 @@ pub struct Supply {
     pub fingerprint: String,
     /// The file that it was last drawn from; none for a demo.
     pub source: Option<PathBuf>,
+}
+
+/// A gate, and what it was fitted to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gating {
+    /// The hash of its file, which is also in the file's name.
+    pub gate: u64,
+    pub read: usize,
+    /// The fingerprint of the person's examples.
+    pub examples: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,9 +83,10 @@ pub enum Event {
         always: Vec<String>,
         lifts: Vec<(Phrase, Lifts)>,
     },
+    /// A gate has been saved, and this is what it makes of the dev spans and pairs.
     Gated {
-        gate: Arc<Gate>,
-        confidences: Vec<f32>,
+        gating: Gating,
+        judgements: Arc<[Vec<Judgement>; 2]>,
     },
     /// Lifts on the dev candidates. With the rules, they give every dev prediction.
     Scored {

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::event::{Entry, Event, Supply};
+use super::event::{Entry, Event, Gating, Supply};
 use super::journal::{self, Journal, Recording};
 use super::setup::{self, Setup};
 use super::state::State;
 use crate::data::{self, Record};
-use crate::reader::Finder;
+use crate::reader::{Finder, Gate};
 
 pub struct Session {
     path: PathBuf,
@@ -44,6 +44,17 @@ fn sample_file(folder: &Path, generation: u32) -> PathBuf {
 
 fn finder_file(folder: &Path, generation: u32) -> PathBuf {
     folder.join(format!("finder-{generation}.json"))
+}
+
+fn gate_file(folder: &Path, hash: u64) -> PathBuf {
+    folder.join(format!("gate-{hash:016x}.json"))
+}
+
+/// Gives the hash that names it. Earlier gates stay, for forks from earlier points.
+pub(super) fn save_gate(folder: &Path, gate: &Gate) -> Result<u64> {
+    let bytes = serde_json::to_vec(gate)?;
+    let hash = xxhash_rust::xxh3::xxh3_64(&bytes);
+    save(&gate_file(folder, hash), &bytes).map(|()| hash)
 }
 
 /// Refuses what would never end, or would not fit in memory.
@@ -88,11 +99,16 @@ impl Session {
         let sample = training_sample(origin, &state)?;
         Self::lay_out(path, entries, || {
             save(&sample_file(path, state.supply.generation), &serde_json::to_vec(&sample)?)?;
-            // A finder that is missing is fitted again.
+            // A finder or gate that is missing is fitted again.
             for generation in [state.found_by.0, state.supply.generation] {
                 if let Some(finder) = origin.and_then(|origin| Self::finder(origin, generation).ok()) {
                     save(&finder_file(path, generation), &serde_json::to_vec(&finder)?)?;
                 }
+            }
+            if let Some(gate) =
+                origin.zip(state.gating.as_ref()).and_then(|(origin, gating)| Self::gate(origin, gating).ok())
+            {
+                save_gate(path, &gate)?;
             }
             Ok(())
         })
@@ -187,6 +203,14 @@ impl Session {
 
     pub(super) fn save_finder(&self, finder: &Finder) -> Result<()> {
         save(&finder_file(&self.path, self.state.supply.generation), &serde_json::to_vec(finder)?)
+    }
+
+    pub(super) fn gate(folder: &Path, gating: &Gating) -> Result<Gate> {
+        read_json(&gate_file(folder, gating.gate))
+    }
+
+    pub(super) fn has_gate(&self, gating: &Gating) -> bool {
+        gate_file(&self.path, gating.gate).exists()
     }
 
     /// Where one model's outlooks on one engine are kept. Links are not followed out of the session.

@@ -17,7 +17,7 @@ mod worker;
 
 pub use change::{Change, NoChange};
 pub use command::{Answer, Command, Mode, Query, Status, Task, Update};
-pub use event::{Entry, Event, Settings, Supply, Tested};
+pub use event::{Entry, Event, Gating, Settings, Supply, Tested};
 pub use evidence::{Case, Evidence};
 pub use folder::{Session, file_stem, training_sample};
 pub use journal::Recording;

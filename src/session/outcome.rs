@@ -51,8 +51,7 @@ pub struct Preview {
 impl State {
     /// The votes of any rule set on dev. Nothing until dev is found and those rules are scored on it.
     pub fn ballot<'a>(&'a self, rules: &'a RuleSet) -> Option<Ballot<'a>> {
-        let slate =
-            self.slate.as_ref().filter(|_| self.settings.task == Kind::Entity || self.gated_at.is_some())?;
+        let slate = self.slate.as_ref().filter(|_| self.gating.is_some())?;
         let texts = self.dev.iter().map(|record| record.text.as_str()).collect();
         Ballot::new(rules, slate, texts, |rule| self.lifts.get(&rules.phrase(rule)).map(|lifts| &**lifts))
     }
@@ -112,7 +111,9 @@ impl State {
     pub fn preview(&self, change: &Change) -> anyhow::Result<Option<Preview>> {
         let mut after = self.clone();
         after.patch(&self.plan(change)?.1);
-        Ok(self.compare(&after).filter(|_| after.rules.finding.always == after.found_by.1))
+        Ok(self
+            .compare(&after)
+            .filter(|_| after.rules.finding.always == after.found_by.1 && after.examples == self.examples))
     }
 
     /// How the predictions of a later state differ from this one's.

@@ -35,7 +35,7 @@ struct Manifest {
 #[derive(Clone, Serialize, Deserialize)]
 struct Fitted {
     finder: Finder,
-    gate: Option<Gate>,
+    gate: Gate,
 }
 
 #[derive(Clone)]
@@ -62,7 +62,7 @@ impl Pack {
         let (manifest, fitted): (Manifest, Fitted) = (read_json(&path)?, read_json(&folder.join(FINDER))?);
         ensure!(super::is_plain(&manifest.model), "{}: that is not a model's revision", path.display());
         ensure!(
-            fitted.gate.is_some() == (manifest.task == Kind::Relation),
+            fitted.finder.finds_pairs() == (manifest.task == Kind::Relation),
             "{shown}: {FINDER} does not belong with {MANIFEST}"
         );
         Ok(Self { manifest, fitted, rules })
@@ -77,12 +77,12 @@ impl Pack {
             )
         };
         let (fingerprint, task) = (state.fingerprint.with_context(advice)?, state.settings.task);
-        ensure!(state.slate.is_some() && (task == Kind::Entity || state.gate.is_some()), advice());
+        let gate = Session::gate(folder, state.gating.as_ref().with_context(advice)?).with_context(advice)?;
         let finder = Session::finder(folder, state.found_by.0).with_context(advice)?;
         let (model, precision) = (state.model.clone(), state.settings.precision);
         Ok(Self {
             manifest: Manifest { format: super::FORMAT, task, model, fingerprint, precision },
-            fitted: Fitted { finder, gate: state.gate.as_deref().cloned() },
+            fitted: Fitted { finder, gate },
             rules: state.rules.clone(),
         })
     }
@@ -134,7 +134,7 @@ impl Extractor {
     /// One record for each text, in order. Many texts at once are several times faster than one by one.
     pub fn extract(&mut self, texts: &[&str]) -> Result<Vec<Record>> {
         let Fitted { finder, gate } = &self.pack.fitted;
-        self.reader.extract(finder, gate.as_ref(), &self.pack.rules, texts)
+        self.reader.extract(finder, gate, &self.pack.rules, texts)
     }
 
     pub fn tokens_run(&self) -> u64 {

@@ -80,7 +80,7 @@ impl Patch {
             if let (Some(old), Some(now)) = (old, rules.get(rule.id))
                 && (old.strength, old.mean, old.fixed) == (rule.strength, rule.mean, rule.fixed)
             {
-                (rule.strength, rule.mean) = (now.strength, now.mean);
+                (rule.strength, rule.mean, rule.like) = (now.strength, now.mean, now.like.clone());
             }
             // While it was away, the filter may have brought in the same phrase.
             if rules.get(rule.id).is_none()

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::event::{Entry, Event, Settings, Supply, Tested};
+use super::event::{Entry, Event, Gating, Settings, Supply, Tested};
 use super::patch::Patch;
 use crate::data::{Kind, Record, Span};
 use crate::engine::ModelId;
 use crate::filter::{Lifts, Phrase, Proposal, Rule, RuleId, RuleSet, Slate, SpanCandidate, Standing, Weight};
-use crate::reader::{Gate, Rehearsal};
+use crate::reader::Rehearsal;
 
 /// What the filter did last.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,9 +72,8 @@ pub struct State {
     /// The generation of the finder that gave the slate, and the strings listed for it.
     pub found_by: (u32, Vec<String>),
     pub slate: Option<Arc<Slate>>,
-    pub gate: Option<Arc<Gate>>,
-    /// The sentences read when the slate's pairs got their confidences.
-    pub gated_at: Option<usize>,
+    /// None until the slate has been judged.
+    pub gating: Option<Gating>,
     pub lifts: Arc<HashMap<Phrase, Lifts>>,
 
     pub phase: Phase,
@@ -116,8 +115,7 @@ impl State {
             rehearsals: None,
             found_by: (0, Vec::new()),
             slate: None,
-            gate: None,
-            gated_at: None,
+            gating: None,
             lifts: Arc::default(),
             phase: Phase::Starting,
             iteration: 0,
@@ -194,12 +192,17 @@ impl State {
             Event::Fitted { rehearsals } => self.rehearsals = Some(rehearsals.clone()),
             Event::Found { slate, always, lifts } => {
                 (self.slate, self.found_by) = (Some(slate.clone()), (self.supply.generation, always.clone()));
-                (self.lifts, self.gated_at) = (Arc::new(lifts.iter().cloned().collect()), None);
+                (self.lifts, self.gating) = (Arc::new(lifts.iter().cloned().collect()), None);
             }
-            Event::Gated { gate, confidences } => {
-                let pairs = self.slate.iter_mut().flat_map(|slate| &mut Arc::make_mut(slate).pairs);
-                pairs.zip(confidences).for_each(|(pair, &confidence)| pair.confidence = confidence);
-                (self.gate, self.gated_at) = (Some(gate.clone()), Some(self.read));
+            Event::Gated { gating, judgements } => {
+                let slate = Arc::make_mut(self.slate.as_mut()?);
+                for (kind, judgements) in [Kind::Entity, Kind::Relation].into_iter().zip(&**judgements) {
+                    judgements
+                        .iter()
+                        .enumerate()
+                        .for_each(|(at, judgement)| slate.judge(kind, at, judgement.clone()));
+                }
+                self.gating = Some(gating.clone());
             }
             Event::Scored { lifts } => Arc::make_mut(&mut self.lifts).extend(lifts.iter().cloned()),
             Event::Observed { read } => {
@@ -317,9 +320,9 @@ impl State {
                         && fit(slate, lifts)
                 }
                 Event::Scored { lifts } => self.slate.as_ref().is_some_and(|slate| fit(slate, lifts)),
-                Event::Gated { confidences, .. } => {
-                    self.slate.as_ref().is_some_and(|slate| slate.count(Kind::Relation) == confidences.len())
-                }
+                Event::Gated { judgements, .. } => self.slate.as_ref().is_some_and(|slate| {
+                    [slate.spans.len(), slate.pairs.len()] == judgements.each_ref().map(Vec::len)
+                }),
                 Event::Observed { read } => *read <= self.supply.sentences,
                 Event::Proposed { proposal } => {
                     proposal.swaps.iter().all(|swap| swap.label < labels)

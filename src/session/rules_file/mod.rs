@@ -18,8 +18,9 @@ use crate::data::Kind;
 use crate::filter::{Finding, Rule, RuleSet, significant};
 
 const HEADER: &str = "\
-# A rule needs only its text. Its weight is its share of its label's scale, and its mean is how
-# often the model says it. Bring changes back with `bcl resume SESSION --rules FILE`.
+# A rule needs only its text. Its weight is its share of its label's scale, its mean is how often
+# the model says it, and `like` names the label of the training examples that it describes.
+# Bring changes back with `bcl resume SESSION --rules FILE`.
 ";
 
 #[derive(Deserialize)]
@@ -62,6 +63,8 @@ struct Line {
     text: String,
     weight: Option<f32>,
     mean: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    like: Option<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pinned: Option<bool>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -115,6 +118,7 @@ pub fn write(rules: &RuleSet) -> Result<String> {
             text: rule.text.to_string(),
             weight: Some(significant(rules.weight(rule), 5)),
             mean: Some(rule.mean),
+            like: rule.like.clone(),
             pinned: rule.pinned.then_some(true),
             fixed: rule.fixed,
         };

@@ -92,9 +92,15 @@ fn read(
                 check_place(&rules, label, &text, twins.get(&key))?;
                 let mut numbers = [line.weight, line.mean].into_iter().flatten();
                 ensure!(numbers.all(is_positive), "a weight or a mean must be above 0");
+                let is_label = |like: &Arc<str>| rules.label(kind, like).is_some();
+                ensure!(line.like.iter().all(is_label), "`like` must name a label");
                 let mean = line.mean.unwrap_or(0.0);
-                let mut rule =
-                    Rule { mean, fixed: line.fixed, ..Rule::new(0, label, &text, Origin::Imported) };
+                let mut rule = Rule {
+                    mean,
+                    like: line.like.clone(),
+                    fixed: line.fixed,
+                    ..Rule::new(0, label, &text, Origin::Imported)
+                };
                 rule.set_strength(line.weight.unwrap_or(count.recip()) * scale);
                 twins.insert(key, rule.clone());
                 rules.put(adopt(rule, Stated { pinned: line.pinned, weight: line.weight.is_some() }));
@@ -186,6 +192,7 @@ pub fn revise(state: &State, name: &str, yaml: &str) -> Result<RuleSet> {
         match now.of_kind(now.kind(&rule)).find(|old| old.text == rule.text) {
             Some(old) => Rule {
                 mean: if known { rule.mean } else { old.mean },
+                like: if known { rule.like } else { old.like.clone() },
                 pinned: stated.pinned.unwrap_or(rule.fixed || old.label != rule.label),
                 label: rule.label,
                 strength: if stated.weight { rule.strength } else { old.strength },

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Bench, Worker};
-use crate::data::Kind;
+use crate::data::{self, Kind};
 use crate::filter::{Lifts, Phrase, RuleSet, Slate};
 use crate::reader::{Cue, Depth, Finder, Passage};
-use crate::session::{Event, State};
+use crate::session::folder::save_gate;
+use crate::session::{Event, Gating, State};
 
 #[derive(Default)]
 pub struct Dev {
@@ -43,7 +44,7 @@ impl Dev {
             // Cues follow their passage at once, so that what memory can hold is whole sentences.
             for kind in [Kind::Entity, Kind::Relation] {
                 let cues = cues(bench, &self.passages, slate, kind, &part)?;
-                bench.reader.answer(&cues.iter().collect::<Vec<_>>())?;
+                bench.reader.glances(&cues.iter().collect::<Vec<_>>())?;
             }
             *done = part.end;
         }
@@ -138,22 +139,24 @@ impl Worker {
         }
         let Some(slate) = state.slate.clone() else { return Ok(Vec::new()) };
 
-        if state.settings.task == Kind::Relation
-            && state.rehearsals.is_some()
-            && state.gated_at != Some(state.read)
-        {
+        let (read, examples) = (state.read, data::fingerprint(&state.examples));
+        let is_fresh = |gating: &Gating| {
+            (gating.read, &gating.examples) == (read, &examples) && self.session.has_gate(gating)
+        };
+        if state.rehearsals.is_some() && !state.gating.as_ref().is_some_and(is_fresh) {
             let (mut bench, training, dev) = self.bench()?;
-            training.gather(&mut bench, &state, state.read)?;
-            let (gate, mut confidences) = (training.gate.clone(), Vec::new());
-            let gate = gate.ok_or_else(|| anyhow::anyhow!("the gate has not been fitted"))?;
-            dev.visit(&mut bench, &state, (&slate, Kind::Relation), |bench, cues| {
-                let promises = slate.pairs[confidences.len()..].iter().map(|pair| pair.promise);
-                confidences.extend(
-                    bench.reader.gate(&gate, &cues.iter().copied().zip(promises).collect::<Vec<_>>())?,
-                );
-                Ok(())
-            })?;
-            add(&mut state, Event::Gated { gate, confidences });
+            training.gather(&mut bench, &state, read)?;
+            let (gate, mut judgements) = (training.gate(&mut bench, &state.rules)?, [Vec::new(), Vec::new()]);
+            for (kind, judgements) in [Kind::Entity, Kind::Relation].into_iter().zip(&mut judgements) {
+                dev.visit(&mut bench, &state, (&slate, kind), |bench, cues| {
+                    let promises =
+                        (judgements.len()..slate.count(kind)).map(|candidate| slate.promise(kind, candidate));
+                    judgements.extend(bench.reader.judge(&gate, kind, cues, promises)?);
+                    Ok(())
+                })?;
+            }
+            let gating = Gating { gate: save_gate(self.session.path(), &gate)?, read, examples };
+            add(&mut state, Event::Gated { gating, judgements: Arc::new(judgements) });
         }
 
         let phrases = unscored(&state);

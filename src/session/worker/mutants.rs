@@ -71,7 +71,7 @@ pub fn first_particles(
             rule.id = rules.rules.iter().map(|rule| rule.id).max().unwrap_or(0) + 1;
             rule.set_strength(rule.prior.exp());
         }
-        rule.mean = seen.mean(&rule);
+        seen.measure(rules, &mut rule);
         rules.put(rule);
     }
     Ok(())

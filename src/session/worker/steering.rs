@@ -9,7 +9,7 @@ use super::{Worker, mutants};
 use crate::data::{self, Kind, Record, Score};
 use crate::filter::{self, Origin, Rule, RuleSet};
 use crate::reader::Depth;
-use crate::session::{Answer, Change, Event, Mode, Patch, Phase, Query, State, Tested, Update};
+use crate::session::{Answer, Change, Event, Mode, Patch, Phase, Query, Session, State, Tested, Update};
 
 /// A test in progress, of the rules as they were when it began.
 pub struct Testing {
@@ -132,9 +132,13 @@ impl Worker {
     fn extract(&mut self, rules: &RuleSet, texts: &[&str]) -> Result<Vec<Record>> {
         anyhow::ensure!(self.state().slate.is_some(), "the finder has not been fitted yet");
         self.fit_finder()?;
-        let gate = self.state().gate.clone();
+        self.score_dev(&[])?;
+        let gate = Session::gate(
+            self.session.path(),
+            self.state().gating.as_ref().context("the gate has not been fitted yet")?,
+        )?;
         let (bench, training, _) = self.bench()?;
-        bench.reader.extract(&*training.finder()?, gate.as_deref(), rules, texts)
+        bench.reader.extract(&*training.finder()?, &gate, rules, texts)
     }
 
     pub(super) fn begin_test(&mut self) -> Result<()> {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 
 use super::Bench;
 use crate::data::{Kind, Record};
-use crate::filter::{Finding, NONE, Observations, RuleSet};
-use crate::reader::{Cue, Description, Finder, Gate, Passage, Rehearsal, States};
+use crate::filter::{NONE, Observations, RuleSet};
+use crate::reader::{Cue, Description, Finder, Gate, Lesson, Passage, Rehearsal, States};
 use crate::session::{Session, State};
 
 /// The first batch ends once each label has this many candidates, or at this many characters.
@@ -22,11 +22,11 @@ const SMALLEST_BATCH: usize = 8;
 #[derive(Clone)]
 struct Row {
     kind: Kind,
-    passage: usize,
     cue: Cue,
-    /// None for a pair that is not related.
+    is_real: bool,
+    /// None for a false candidate that `(none)` rules should not learn from.
     label: Option<usize>,
-    /// For a pair that the pruner let through.
+    /// None if the finder did not offer it.
     promise: Option<f32>,
 }
 
@@ -53,7 +53,8 @@ pub struct Training {
     rehearsed: bool,
     basis: Option<Basis>,
     evidence: [Evidence; 2],
-    pub gate: Option<Arc<Gate>>,
+    /// All the rows behind the evidence.
+    gathered: Vec<Row>,
     pub finder: Option<Arc<Finder>>,
 }
 
@@ -113,10 +114,10 @@ impl Training {
             bench.tick("reading", first - start, count - start)?;
             let rows = (first..first + bench.reader.mouthful(&self.passages[first..count])).map(|at| {
                 let rehearsal = state.rehearsals.as_ref().map_or(&unrehearsed, |rehearsals| &rehearsals[at]);
-                rows(bench, &state.rules, (at, &self.records[at], &self.passages[at]), rehearsal)
+                rows(bench, &state.rules, &self.records[at], &self.passages[at], rehearsal)
             });
             let rows: Vec<_> = rows.collect::<Result<_>>()?;
-            bench.reader.answer(&rows.iter().flatten().map(|row| &row.cue).collect::<Vec<_>>())?;
+            bench.reader.glances(&rows.iter().flatten().map(|row| &row.cue).collect::<Vec<_>>())?;
             let labelled = rows.iter().flatten().filter(|row| row.label.is_some());
             bench.reader.describe(&labelled.map(|row| &row.cue).collect::<Vec<_>>())?;
             self.rows.extend(rows);
@@ -134,23 +135,7 @@ impl Training {
         let (rules, mut all) = (&state.rules, self.rows[..read].concat());
         for example in state.examples.iter() {
             let passage = bench.reader.passage(&example.text)?;
-            all.extend(rows(bench, rules, (0, example, &passage), &Rehearsal::default())?);
-        }
-
-        if state.settings.task == Kind::Relation {
-            let pruned = |row: &&mut Row| row.promise.is_some();
-            let mut pairs: Vec<_> = all.iter_mut().filter(pruned).collect();
-            let asked = pairs
-                .iter()
-                .map(|row| (&row.cue, row.promise.unwrap_or_default(), row.passage, row.label.is_some()));
-            let (gate, held_out) = bench.reader.fit_gate(&asked.collect::<Vec<_>>())?;
-            // `(none)` rules learn from the unrelated pairs that a gate lets through.
-            for (row, confidence) in pairs.iter_mut().zip(held_out) {
-                if row.label.is_none() && confidence >= Finding::default().relation_threshold {
-                    row.label = rules.label(Kind::Relation, NONE);
-                }
-            }
-            self.gate = Some(Arc::new(gate));
+            all.extend(rows(bench, rules, example, &passage, &Rehearsal::default())?);
         }
 
         for (kind, evidence) in [Kind::Entity, Kind::Relation].into_iter().zip(&mut self.evidence) {
@@ -160,8 +145,24 @@ impl Training {
             let descriptions = bench.reader.describe(&cues.iter().collect::<Vec<_>>())?;
             *evidence = Evidence { cues, gold, descriptions };
         }
-        self.basis = basis;
+        (self.basis, self.gathered) = (basis, all);
         Ok(())
+    }
+
+    /// Fits a gate to the evidence gathered.
+    pub fn gate(&self, bench: &mut Bench, rules: &RuleSet) -> Result<Gate> {
+        let mut gate = Gate::default();
+        for kind in [Kind::Entity, Kind::Relation] {
+            let lessons = self.gathered.iter().filter(|row| row.kind == kind).map(|row| Lesson {
+                cue: &row.cue,
+                promise: row.promise,
+                is_real: row.is_real,
+                label: row.label.map(|label| rules.labels[label].name.as_str()),
+            });
+            bench.tick("fitting the gate", 0, 0)?;
+            bench.reader.fit_gate(&mut gate, kind, &lessons.collect::<Vec<_>>())?;
+        }
+        Ok(gate)
     }
 
     pub fn evidence(&self, kind: Kind) -> &Evidence {
@@ -192,19 +193,25 @@ impl Training {
 fn rows(
     bench: &Bench,
     rules: &RuleSet,
-    (at, record, passage): (usize, &Record, &Passage),
-    rehearsal: &Rehearsal,
+    record: &Record,
+    passage: &Passage,
+    Rehearsal(offers): &Rehearsal,
 ) -> Result<Vec<Row>> {
-    let promise = |ends| rehearsal.pairs.iter().find(|pair| pair.0 == ends).map(|pair| pair.1);
-    let mut marks = Vec::new();
+    let mut rows = Vec::new();
     for kind in [Kind::Entity, Kind::Relation] {
-        marks.extend(
-            record.marks(kind).filter_map(|(ends, name)| Some((kind, ends, Some(rules.label(kind, name)?)))),
-        );
+        for (ends, label) in
+            record.marks(kind).filter_map(|(ends, name)| Some((ends, rules.label(kind, name)?)))
+        {
+            let promise = offers.iter().find(|offer| (offer.0, offer.1) == (kind, ends)).map(|offer| offer.2);
+            rows.push(Row {
+                kind,
+                cue: bench.reader.cue(passage, kind, ends)?,
+                is_real: true,
+                label: Some(label),
+                promise,
+            });
+        }
     }
-    marks.extend(
-        rehearsal.false_finds.iter().map(|&span| (Kind::Entity, [span; 2], rules.label(Kind::Entity, NONE))),
-    );
 
     // The gate is only ever asked about pairs that some label could take.
     let names =
@@ -213,18 +220,20 @@ fn rows(
     let is_open = |[head, tail]: [_; 2]| {
         names(head).any(|h| names(tail).any(|t| labels().any(|label| label.joins(h, t))))
     };
-    let is_unrelated = |ends| record.marks(Kind::Relation).all(|mark| mark.0 != ends);
-    let unrelated = rehearsal.pairs.iter().filter(|pair| is_open(pair.0) && is_unrelated(pair.0));
-    marks.extend(unrelated.map(|pair| (Kind::Relation, pair.0, None)));
-
-    let row = |(kind, ends, label)| {
-        Ok(Row {
-            kind,
-            passage: at,
-            cue: bench.reader.cue(passage, kind, ends)?,
-            label,
-            promise: promise(ends),
-        })
-    };
-    marks.into_iter().map(row).collect()
+    for &(kind, ends, promise) in offers.iter().filter(|offer| offer.0 == Kind::Entity || is_open(offer.1)) {
+        if record.marks(kind).all(|mark| mark.0 != ends) {
+            // A mention with a wrong edge is described like the right one, and would teach `(none)` to reject both.
+            let is_apart =
+                kind == Kind::Relation || record.entities.iter().all(|entity| !entity.span.overlaps(ends[0]));
+            let label = rules.label(kind, NONE).filter(|_| is_apart && promise > 0.0);
+            rows.push(Row {
+                kind,
+                cue: bench.reader.cue(passage, kind, ends)?,
+                is_real: false,
+                label,
+                promise: Some(promise),
+            });
+        }
+    }
+    Ok(rows)
 }

@@ -1,0 +1,164 @@
+//! A second look at each candidate, once the model has read its cue. It says how sure it is that
+//! there is anything there, and which labels' training candidates this one resembles. It decides no
+//! label: resemblance only turns down a rule whose own training candidates were unlike this one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use serde::{Deserialize, Serialize};
+
+use super::Reader;
+use super::cue::{Cue, GLANCES};
+use super::linear::{Examples, Linear, binary_loss, softmax, softmax_loss};
+use super::passage::normalise;
+use crate::data::Kind;
+use crate::filter::{Judgement, UNLIKE, significant};
+
+const PRESENCE_PENALTY: f32 = 150.0;
+const RESEMBLANCE_PENALTY: f32 = 30.0;
+/// The power of a label's relative likelihood that its rules' votes are multiplied by.
+const SHARPNESS: f32 = 1.5;
+/// The promise of a string that a person has listed, which no gate doubts.
+pub(super) const CERTAIN: f32 = 99.0;
+
+/// A training candidate. Without a promise, the finder did not offer it.
+pub struct Lesson<'a> {
+    pub cue: &'a Cue,
+    pub promise: Option<f32>,
+    pub is_real: bool,
+    pub label: Option<&'a str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Judge {
+    /// A correction to the finder's log odds.
+    presence: Linear,
+    resemblance: Linear,
+    /// With the number of training candidates of each.
+    labels: Vec<(Arc<str>, u32)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gate(BTreeMap<Kind, Judge>);
+
+fn features(glance: &[f16], promise: f32, out: &mut [f32]) {
+    if let Some((last, states)) = out.split_last_mut().filter(|(_, states)| states.len() == glance.len()) {
+        glance.convert_to_f32_slice(states);
+        *last = promise;
+    }
+}
+
+impl Reader {
+    fn glance_width(&self) -> usize {
+        (GLANCES + 1) * self.model.state_width() / 2
+    }
+
+    /// For each cue, the middle-layer states at its telling tokens, and its final state.
+    pub fn glances(&mut self, cues: &[&Cue]) -> Result<Vec<Arc<[f16]>>> {
+        let outlooks = self.answer(cues)?;
+        let new: Vec<_> = cues
+            .iter()
+            .zip(outlooks)
+            .filter(|(cue, _)| self.memo.glance(cue.glance_key()).is_none())
+            .collect();
+        let paths: Vec<_> = new.iter().map(|(cue, _)| cue.path.as_slice()).collect();
+        let (skip, width) = (self.preamble.len(), self.model.state_width());
+        for ((cue, outlook), states) in new.iter().zip(self.model.states(&paths, skip)?) {
+            let mut glance =
+                cue.telling.map(|token| &states[(token - skip) * width..][width / 2..width]).concat();
+            normalise(&mut glance, width / 2);
+            glance.extend(outlook.state());
+            self.memo.insert_glance(cue.glance_key(), glance.into_iter().map(f16::from_f32).collect());
+        }
+        Ok(cues.iter().filter_map(|cue| self.memo.glance(cue.glance_key()).cloned()).collect())
+    }
+
+    /// Fits the part of a gate that judges one kind.
+    pub fn fit_gate(&mut self, gate: &mut Gate, kind: Kind, lessons: &[Lesson]) -> Result<()> {
+        if lessons.is_empty() {
+            return Ok(());
+        }
+        let glances = self.glances(&lessons.iter().map(|lesson| lesson.cue).collect::<Vec<_>>())?;
+        let width = self.glance_width() + 1;
+
+        let offered: Vec<_> = lessons
+            .iter()
+            .zip(&glances)
+            .filter_map(|(lesson, glance)| Some((glance, lesson.promise?, lesson.is_real)))
+            .collect();
+        let presence = Examples {
+            width,
+            outputs: 1,
+            rows: &vec![1; offered.len()],
+            features: &|at, _, out| features(offered[at].0, offered[at].1, out),
+            loss: &|at, scores| binary_loss(&mut scores[0][0], offered[at].1, offered[at].2),
+            penalty: PRESENCE_PENALTY,
+            trusted: 1,
+        };
+
+        let labelled: Vec<_> = lessons
+            .iter()
+            .zip(&glances)
+            .filter_map(|(lesson, glance)| Some((glance, lesson.label?)))
+            .collect();
+        let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
+        labelled.iter().for_each(|(_, label)| *counts.entry(label).or_default() += 1);
+        let targets: Vec<_> = labelled.iter().map(|&(_, label)| counts.range(..label).count()).collect();
+        let resemblance = Examples {
+            width,
+            outputs: counts.len(),
+            rows: &vec![1; labelled.len()],
+            features: &|at, _, out| features(labelled[at].0, 0.0, out),
+            loss: &|at, scores| softmax_loss(&mut scores[0], targets[at]),
+            penalty: RESEMBLANCE_PENALTY,
+            trusted: 0,
+        };
+        let labels = counts.iter().map(|(&label, &count)| (label.into(), count)).collect();
+        gate.0.insert(kind, Judge { presence: presence.fit(), resemblance: resemblance.fit(), labels });
+        Ok(())
+    }
+
+    /// Judges cues of one kind, each with the finder's log odds for it.
+    pub fn judge(
+        &mut self,
+        gate: &Gate,
+        kind: Kind,
+        cues: &[&Cue],
+        promises: impl Iterator<Item = f32>,
+    ) -> Result<Vec<Judgement>> {
+        let mut row = vec![0.0; self.glance_width() + 1];
+        let Some(Judge { presence, resemblance, labels }) = gate.0.get(&kind) else {
+            return Ok(vec![Judgement::default(); cues.len()]);
+        };
+        ensure!(
+            presence.fits(row.len(), 1) && resemblance.fits(row.len(), labels.len()),
+            "the finder does not fit this model"
+        );
+        let judge = |(glance, promise): (&Arc<[f16]>, f32)| {
+            features(glance, promise, &mut row);
+            let confidence = 1.0 / (1.0 + (-promise - presence.scores(&row)[0]).exp());
+            // Just short of certain, so that a string that a person listed comes first.
+            let confidence =
+                if promise >= CERTAIN { 1.0 } else { (confidence * 1e3).round().min(999.0) / 1e3 };
+            let mut likelihoods = resemblance.scores(&row);
+            softmax(&mut likelihoods);
+            likelihoods
+                .iter_mut()
+                .zip(labels)
+                .for_each(|(likelihood, (_, count))| *likelihood /= *count as f32 + 5.0);
+            let best = likelihoods.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+            let factors = likelihoods.iter().map(|likelihood| (likelihood / best).powf(SHARPNESS));
+            let alike = labels.iter().zip(factors).filter(|&(_, factor)| factor > UNLIKE);
+            Judgement {
+                confidence,
+                resembles: alike
+                    .map(|((label, _), factor)| (label.clone(), significant(factor, 2)))
+                    .collect(),
+            }
+        };
+        Ok(self.glances(cues)?.iter().zip(promises).map(judge).collect())
+    }
+}
