@@ -3,13 +3,13 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
 use super::headless::Meter;
-use crate::data::{self, Counts, Kind, Score, printable};
+use crate::data::{self, Counts, Kind, Record, Score, printable};
 use crate::session::{Pack, Task};
 
 #[derive(clap::Args)]
@@ -21,6 +21,9 @@ pub struct Args {
     /// Score only this many records, drawn at random with a fixed seed
     #[arg(long, value_name = "N")]
     sample: Option<usize>,
+    /// Label with a linear classifier on the same states instead, to see what the rules cost or gain
+    #[arg(long)]
+    without_rules: bool,
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
@@ -30,8 +33,15 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let pack = Pack::open(&args.source)?;
+    let pack = if args.without_rules { pack.without_rules() } else { pack };
     let data::Dataset { records: mut gold, notes, .. } = data::load(&args.gold)?;
     notes.iter().for_each(|note| eprintln!("note: {}", printable(note)));
+    let is_labelled = |record: &Record| !(record.entities.is_empty() && record.unplaced.is_empty());
+    ensure!(
+        gold.iter().any(is_labelled),
+        "{} has no labelled mentions to score against",
+        args.gold.display()
+    );
     if let Some(size) = args.sample {
         gold.shuffle(&mut rand::rngs::ChaCha8Rng::seed_from_u64(1));
         gold.truncate(size);

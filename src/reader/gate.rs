@@ -15,7 +15,7 @@ use super::cue::{Cue, GLANCES};
 use super::linear::{Examples, Linear, binary_loss, softmax, softmax_loss};
 use super::passage::normalise;
 use crate::data::Kind;
-use crate::filter::{Judgement, UNLIKE, significant};
+use crate::filter::{Judgement, Origin, Rule, RuleSet, UNLIKE, significant};
 
 const PRESENCE_PENALTY: f32 = 150.0;
 const RESEMBLANCE_PENALTY: f32 = 30.0;
@@ -49,6 +49,32 @@ fn features(glance: &[f16], promise: f32, out: &mut [f32]) {
         glance.convert_to_f32_slice(states);
         *last = promise;
     }
+}
+
+impl Gate {
+    /// One rule a label, with no words: every answer starts with it, so resemblance alone decides,
+    /// as a plain linear classifier would. This shows what the readable rules cost or gain.
+    pub fn wordless(&self, rules: &RuleSet) -> RuleSet {
+        let mut wordless = RuleSet { rules: Vec::new(), ..rules.clone() };
+        for (&kind, judge) in &self.0 {
+            for (name, count) in &judge.labels {
+                let Some(label) = rules.label(kind, name) else { continue };
+                let (like, strength) = (Some(name.clone()), rarity(*count).powf(-SHARPNESS));
+                wordless.put(Rule {
+                    mean: 1.0,
+                    like,
+                    strength,
+                    ..Rule::new(label as u32, label, "", Origin::Name)
+                });
+            }
+        }
+        wordless
+    }
+}
+
+/// Resemblance leaves out how common a label is, which the rules' weights already say.
+fn rarity(count: u32) -> f32 {
+    (count as f32 + 5.0).recip()
 }
 
 impl Reader {
@@ -148,7 +174,7 @@ impl Reader {
             likelihoods
                 .iter_mut()
                 .zip(labels)
-                .for_each(|(likelihood, (_, count))| *likelihood /= *count as f32 + 5.0);
+                .for_each(|(likelihood, (_, count))| *likelihood *= rarity(*count));
             let best = likelihoods.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
             let factors = likelihoods.iter().map(|likelihood| (likelihood / best).powf(SHARPNESS));
             let alike = labels.iter().zip(factors).filter(|&(_, factor)| factor > UNLIKE);

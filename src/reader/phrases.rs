@@ -111,8 +111,10 @@ impl Reader {
             texts.iter().filter(|&text| !self.spellings.contains_key(&(kind, text.clone()))).collect();
         if !new.is_empty() {
             let cue = self.neutral_cue(kind)?;
-            let spelled: Vec<_> =
-                new.iter().map(|text| self.model.encode(&format!(" {text}"))).collect::<Result<_>>()?;
+            let spelled: Vec<_> = new
+                .iter()
+                .map(|text| self.model.encode(format!(" {text}").trim_end()))
+                .collect::<Result<_>>()?;
             let starts = spelled
                 .iter()
                 .flat_map(|tokens| (0..tokens.len()).map(|length| cue.followed_by(&tokens[..length])));

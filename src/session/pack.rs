@@ -96,6 +96,11 @@ impl Pack {
         ])
     }
 
+    /// The same finder, with a plain classifier in place of the rules.
+    pub(crate) fn without_rules(self) -> Self {
+        Self { rules: self.fitted.gate.wordless(&self.rules), ..self }
+    }
+
     pub fn task(&self) -> Kind {
         self.manifest.task
     }

@@ -1,0 +1,216 @@
+#!/usr/bin/env python3
+"""Remakes the tables of docs/accuracy.md.
+
+    accuracy.py DATA WORK [--bcl PATH] [--finetune PYTHON] [--only NAME ...]
+
+DATA holds the public sets under the names in SETS. Sessions and figures are kept in WORK, so an
+interrupted run goes on where it stopped. --finetune names a Python that has torch and transformers.
+"""
+
+import argparse
+import json
+import random
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+TEST_SENTENCES = 500
+BANDS = [(0.4, 0.6), (0.6, 0.85), (0.85, 0.95), (0.95, 1.01)]
+UNRELATED = """pebble whisper ladder candle thunder pillow velvet spoon puzzle shadow mirror anchor blanket
+feather needle ribbon bucket carpet marble hammer curtain button envelope basket lantern saddle whistle barrel
+sponge chimney pencil wagon balloon cushion drawer fence glove hook jar kite""".split()
+
+
+@dataclass(frozen=True)
+class Set:
+    title: str
+    train: str
+    dev: str | None
+    test: str
+    kind: str = "entities"
+    has_peers: bool = False
+
+
+SETS = {
+    "conll03": Set("CoNLL-2003", "conll03/eng.train", "conll03/eng.testa", "conll03/eng.testb", has_peers=True),
+    "mit": Set("MIT restaurant", "mit-restaurant/train.txt", None, "mit-restaurant/test.txt", has_peers=True),
+    "politics": Set(
+        "CrossNER politics",
+        "crossner/politics/train.txt",
+        "crossner/politics/dev.txt",
+        "crossner/politics/test.txt",
+        has_peers=True,
+    ),
+    "genia": Set("GENIA", "genia/dev.jsonlines", None, "genia/test.jsonlines"),
+    "conll04": Set(
+        "CoNLL04",
+        "conll04/conll04_train.json",
+        "conll04/conll04_dev.json",
+        "conll04/conll04_test.json",
+        kind="relations",
+    ),
+    "scierc": Set(
+        "SciERC", "scierc/scierc_train.json", "scierc/scierc_dev.json", "scierc/scierc_test.json", kind="relations"
+    ),
+    "nyt": Set("NYT", "nyt/dev_triples.json", None, "nyt/test_triples.json", kind="relations"),
+    "ai": Set("CrossNER AI", "crossner/ai/train.txt", "crossner/ai/dev.txt", "crossner/ai/test.txt"),
+    "wnut17": Set("WNUT-17", "wnut17/wnut17train.conll", "wnut17/emerging.dev.conll", "wnut17/emerging.test.annotated"),
+    "ncbi": Set("NCBI disease", "ncbi-disease/train.tsv", "ncbi-disease/devel.tsv", "ncbi-disease/test.tsv"),
+}
+# Runs on CoNLL-2003 that differ from the default in one way.
+VARIANTS = {
+    "seed2": ("Seed 2", ["--seed", "2"]),
+    "seed3": ("Seed 3", ["--seed", "3"]),
+    "unmutated": ("No mutation", ["--no-mutation"]),
+    "train50": ("50 training sentences", ["--max-train", "50"]),
+    "train2000": ("2,000 training sentences", ["--max-train", "2000"]),
+    "135m": ("SmolLM2-135M", ["--model", "HuggingFaceTB/SmolLM2-135M-Instruct"]),
+    "1.7b": ("SmolLM2-1.7B", ["--model", "HuggingFaceTB/SmolLM2-1.7B-Instruct"]),
+}
+
+
+def output(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+
+def lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line]
+
+
+@dataclass
+class Bench:
+    data: Path
+    work: Path
+    bcl: Path
+
+    def kept(self, name: str, make: Callable[[], str]) -> Path:
+        path = self.work / name
+        if not path.exists():
+            path.write_text(make(), encoding="utf-8")
+        return path
+
+    def test_file(self, key: str) -> Path:
+        def draw() -> str:
+            records = lines(output(self.bcl, "data", self.data / SETS[key].test, "--to", "jsonl"))
+            if len(records) > TEST_SENTENCES:
+                records = random.Random(1).sample(records, TEST_SENTENCES)
+            return "\n".join(records) + "\n"
+
+        return self.kept(f"{key}.test.jsonl", draw)
+
+    def session(self, key: str, name: str, flags: list[str]) -> Path:
+        chosen, session = SETS[key], self.work / name
+        command: list[str | Path] = ["run", self.data / chosen.train, "--session", session, *flags]
+        command += [] if "--max-train" in flags else ["--max-train", "420"]
+        command += ["--dev", self.data / chosen.dev] if chosen.dev else []
+        self.kept(
+            f"{name}.txt",
+            lambda: output(self.bcl, *(["resume", session] if session.exists() else command), "--headless"),
+        )
+        return session
+
+    def score(self, key: str, source: Path, *flags: str) -> Json:
+        name = f"{source.name}{''.join(flags)}.json"
+        path = self.kept(name, lambda: output(self.bcl, "eval", source, self.test_file(key), "--json", *flags))
+        figures: Json = json.loads(path.read_text())
+        return figures
+
+    def finetuned(self, key: str, python: str) -> str:
+        script, sample = Path(__file__).with_name("finetune.py"), self.work / key / "train-1.json"
+        return self.kept(f"{key}.bert", lambda: output(python, script, sample, self.test_file(key))).read_text().strip()
+
+    def shuffled(self, session: Path) -> Path:
+        """A pack in which each label has as many rules as before, drawn from all labels."""
+        pack = self.work / "shuffled"
+        if not pack.exists():
+            output(self.bcl, "export", session, "--format", "pack", "--output", pack)
+            rule = re.compile(r"^ *- \{text.*$", re.MULTILINE)
+            labelled, none, rest = (pack / "rules.yaml").read_text().partition("(none)")
+            rules = rule.findall(labelled)
+            random.Random(1).shuffle(rules)
+            (pack / "rules.yaml").write_text(rule.sub(lambda _: rules.pop(), labelled) + none + rest)
+        return pack
+
+    def unrelated(self) -> Path:
+        """Ten pinned rules a label leave no room for the model's own."""
+        labels = {
+            label: {"rules": [{"text": text, "pinned": True} for text in UNRELATED[at::4]]}
+            for at, label in enumerate(["LOC", "MISC", "ORG", "PER"])
+        }
+        rules = self.kept("unrelated.yaml", lambda: json.dumps({"labels": labels}))
+        return self.session("conll03", "unrelated", ["--rules", str(rules), "--no-mutation"])
+
+    def calibration(self, key: str) -> str:
+        """The share of predictions that are right, in bands of their score."""
+        test = self.test_file(key)
+        found = self.kept(f"{key}.found.jsonl", lambda: output(self.bcl, "apply", self.work / key, test))
+        scored: list[tuple[float, bool]] = []
+        for pair in zip(lines(test.read_text(encoding="utf-8")), lines(found.read_text(encoding="utf-8")), strict=True):
+            gold, predicted = (
+                [((e["start"], e["end"], e["label"]), e.get("score")) for e in json.loads(line)["entities"]]
+                for line in pair
+            )
+            scored += [(score, mention in dict(gold)) for mention, score in predicted]
+        bands = [[right for score, right in scored if low <= score < high] for low, high in BANDS]
+        return " | ".join(f"{sum(band) / max(1, len(band)):.2f} of {len(band)}" for band in bands)
+
+
+def f1(figures: Json) -> str:
+    return f"{figures['f1']:.1f} ± {figures['interval']:.1f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--bcl", type=Path, default=Path("target/release/bcl"))
+    parser.add_argument("--finetune", metavar="PYTHON")
+    parser.add_argument("--only", nargs="+", choices=[*SETS, *VARIANTS, "checks"])
+    args = parser.parse_args()
+    args.work.mkdir(exist_ok=True)
+    bench = Bench(args.data, args.work, args.bcl)
+    wanted = args.only or [*SETS, *VARIANTS, "checks"]
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+
+    print(
+        "| Data | Scored | bcl | Span F1 | No rules | Fine-tuned BERT | Model tokens |\n|---|---|---|---|---|---|---|"
+    )
+    for key in (key for key in SETS if key in wanted):
+        chosen, session = SETS[key], bench.session(key, key, [])
+        figures = bench.score(key, session)
+        plain = f"{bench.score(key, session, '--without-rules')[chosen.kind]['f1']:.1f}" if chosen.has_peers else ""
+        bert = bench.finetuned(key, args.finetune) if chosen.has_peers and args.finetune else ""
+        tokens = int(re.findall(r"(\d+) model tokens", (args.work / f"{key}.txt").read_text())[0])
+        cells = [chosen.title, chosen.kind, f1(figures[chosen.kind]), f"{figures['spans']['f1']:.1f}", plain, bert]
+        print(f"| {' | '.join(cells)} | {round(tokens, -3):,} |")
+
+    print("\n| CoNLL-2003 | F1 |\n|---|---|")
+    for name, (title, flags) in VARIANTS.items():
+        if name in wanted:
+            print(f"| {title} | {f1(bench.score('conll03', bench.session('conll03', name, flags))['entities'])} |")
+    if "checks" in wanted:
+        session = bench.session("conll03", "conll03", [])
+        print(
+            f"| The default's rules applied in f32 | {f1(bench.score('conll03', session, '--precision', 'f32')['entities'])} |"
+        )
+        print(
+            f"| The default's rules shuffled among the labels | {f1(bench.score('conll03', bench.shuffled(session))['entities'])} |"
+        )
+        print(f"| A run held to unrelated words | {f1(bench.score('conll03', bench.unrelated())['entities'])} |")
+        print(
+            "\n| Right, by score | "
+            + " | ".join(f"{low} to {min(high, 1)}" for low, high in BANDS)
+            + " |\n|---|---|---|---|---|"
+        )
+        for key in ("conll03", "mit"):
+            bench.session(key, key, [])
+            print(f"| {SETS[key].title} | {bench.calibration(key)} |")
+
+
+if __name__ == "__main__":
+    main()
