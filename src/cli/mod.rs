@@ -1,6 +1,7 @@
 //! Arguments and wiring.
 
 mod apply;
+mod bench;
 mod data;
 mod eval;
 mod export;
@@ -52,6 +53,8 @@ enum Command {
     Eval(eval::Args),
     /// Summarise or convert a data file
     Data(data::Args),
+    /// Time the engine on this machine
+    Bench(bench::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -69,6 +72,7 @@ fn dispatch(command: Option<Command>) -> Result<()> {
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Eval(args)) => eval::run(&args),
         Some(Command::Data(args)) => data::run(&args),
+        Some(Command::Bench(args)) => bench::run(&args),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "bcl", &mut script);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::headless::Meter;
-use crate::engine::{Device, Hardware, Precision};
+use crate::engine::{Device, Download, Hardware, Precision};
 use crate::session::{Extractor, Pack, Task};
 
 #[derive(Debug, clap::Args)]
@@ -25,10 +25,14 @@ impl Args {
     pub fn load(&self, pack: Pack) -> Result<Extractor> {
         let hardware =
             Hardware { device: self.device, precision: self.precision.unwrap_or(pack.precision()) };
-        let meter = Meter::new();
-        let download = move |done, total| {
-            meter.show(&Task { what: "downloading the model", done, total, is_bytes: true })
-        };
-        pack.load(self.model.as_deref(), hardware, Arc::new(download))
+        pack.load(self.model.as_deref(), hardware, download_meter())
     }
+}
+
+/// A progress bar for a model's download.
+pub fn download_meter() -> Download {
+    let meter = Meter::new();
+    Arc::new(move |done, total| {
+        meter.show(&Task { what: "downloading the model", done, total, is_bytes: true })
+    })
 }

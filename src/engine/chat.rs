@@ -54,8 +54,13 @@ pub fn stated_template(settings: &Value) -> Option<&str> {
 }
 
 impl Chat {
-    /// From `tokenizer_config.json`, and the end tokens that other files name.
-    pub fn new(vocabulary: &Vocabulary, settings: &Value, mut ends: Vec<Token>) -> Self {
+    /// `settings` is `tokenizer_config.json`, and `ends` are the end tokens that other files name.
+    pub fn new(
+        vocabulary: &Vocabulary,
+        template: Option<String>,
+        settings: &Value,
+        mut ends: Vec<Token>,
+    ) -> Self {
         let text = |key: &str| {
             settings[key].as_str().or(settings[key]["content"].as_str()).unwrap_or_default().to_owned()
         };
@@ -63,7 +68,7 @@ impl Chat {
         ends.extend(vocabulary.control(&end).map(|(token, _)| token));
         ends.sort_unstable();
         ends.dedup();
-        Self { template: stated_template(settings).map(str::to_owned), start, end, ends }
+        Self { template, start, end, ends }
     }
 
     /// The messages and the opening of the model's answer.

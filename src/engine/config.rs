@@ -3,6 +3,7 @@
 use std::f32::consts::TAU;
 
 use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -25,9 +26,8 @@ pub struct Config {
     pub rotation_rates: Vec<f32>,
     /// Whether the embeddings are also the output head.
     pub tied: bool,
-    /// The parts of a layer whose names start with one of these have a bias.
-    biased: Vec<&'static str>,
-    head_norms: bool,
+    /// The name and shape of every weight.
+    pub weights: IndexMap<String, Vec<usize>>,
 }
 
 #[derive(Deserialize)]
@@ -96,7 +96,12 @@ impl Config {
         ensure!(heads > 0 && heads.is_multiple_of(kv_heads), "{heads} heads cannot share {kv_heads} keys");
         let head_size = stated.head_dim.unwrap_or(stated.hidden_size / heads);
         let sizes = [stated.hidden_size, stated.intermediate_size, stated.vocab_size, head_size / 2];
-        ensure!(!sizes.contains(&0) && stated.num_hidden_layers >= 2, "the stated sizes are too small");
+        let is_sane =
+            sizes.iter().chain([&heads]).all(|size| (1..1 << 21).contains(size)) && head_size % 2 == 0;
+        ensure!(
+            is_sane && (2..1024).contains(&stated.num_hidden_layers),
+            "the stated sizes are out of range"
+        );
 
         let scaling = stated.rope_scaling.unwrap_or_default();
         let theta = stated.rope_theta.or(scaling["rope_theta"].as_f64().map(|x| x as f32)).unwrap_or(1e4);
@@ -109,7 +114,7 @@ impl Config {
             (stated.attention_bias, &["self_attn"]),
             (stated.mlp_bias, &["mlp"]),
         ];
-        Ok(Self {
+        let mut config = Self {
             width: stated.hidden_size,
             inner_width: stated.intermediate_size,
             depth: stated.num_hidden_layers,
@@ -121,13 +126,16 @@ impl Config {
             max_positions: stated.max_position_embeddings.min(window.unwrap_or(usize::MAX)),
             rotation_rates: (0..head_size / 2).map(rate).collect::<Result<_>>()?,
             tied: stated.tie_word_embeddings,
-            biased: biased.iter().filter(|(on, _)| *on).flat_map(|(_, parts)| *parts).copied().collect(),
-            head_norms: family == "qwen3",
-        })
+            weights: IndexMap::new(),
+        };
+        let biased: Vec<_> =
+            biased.iter().filter(|(on, _)| *on).flat_map(|(_, parts)| *parts).copied().collect();
+        config.weights = config.list_weights(&biased, family == "qwen3");
+        Ok(config)
     }
 
-    /// The name and shape of every weight that such a model has.
-    pub fn weights(&self) -> Vec<(String, Vec<usize>)> {
+    /// The parts of a layer whose names start with one of `biased` have a bias.
+    fn list_weights(&self, biased: &[&str], head_norms: bool) -> IndexMap<String, Vec<usize>> {
         let Self { width, inner_width, head_size, vocabulary, .. } = *self;
         let (queries, keys) = (self.heads * head_size, self.kv_heads * head_size);
         let mut layer = Vec::new();
@@ -141,13 +149,13 @@ impl Config {
             ("mlp.down_proj", width, inner_width),
         ] {
             layer.push((format!("{part}.weight"), vec![outputs, inputs]));
-            if self.biased.iter().any(|start| part.starts_with(start)) {
+            if biased.iter().any(|start| part.starts_with(start)) {
                 layer.push((format!("{part}.bias"), vec![outputs]));
             }
         }
         let norm = |part: &str, size: usize| (format!("{part}.weight"), vec![size]);
         layer.extend([norm("input_layernorm", width), norm("post_attention_layernorm", width)]);
-        if self.head_norms {
+        if head_norms {
             layer.extend([norm("self_attn.q_norm", head_size), norm("self_attn.k_norm", head_size)]);
         }
 
@@ -159,7 +167,11 @@ impl Config {
                 layer.iter().map(|(part, shape)| (format!("model.layers.{index}.{part}"), shape.clone())),
             );
         }
-        all
+        all.into_iter().collect()
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.weights.values().map(|shape| shape.iter().product::<usize>()).fold(0, usize::saturating_add)
     }
 
     /// The numbers that one token adds to the cache of keys and values.

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use candle_core::{DType, Tensor};
 use rayon::prelude::*;
 
-use super::checkpoint::Checkpoint;
+use super::checkpoint::{Checkpoint, Weight};
 use super::config::Config;
 use super::outlook::Summary;
 use super::tree::Batch;
@@ -15,7 +14,9 @@ use super::tree::Batch;
 pub struct Projection {
     /// The gain of an RMS norm in front of it.
     pub norm: Option<Vec<f32>>,
-    pub matrices: Vec<Tensor>,
+    pub matrices: Vec<Weight>,
+    /// Whether it is for [`Backend::project_gated`].
+    pub gated: bool,
     pub bias: Option<Vec<f32>>,
 }
 
@@ -75,22 +76,20 @@ pub struct Decoder<B: Backend> {
     head: B::Linear,
 }
 
-pub fn floats(tensor: &Tensor) -> Result<Vec<f32>> {
-    Ok(tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?)
-}
-
 impl<B: Backend> Layer<B> {
     fn load(backend: &B, checkpoint: &Checkpoint, index: usize) -> Result<Self> {
         let name = |part: &str, kind: &str| format!("model.layers.{index}.{part}.{kind}");
         let vectors = |parts: &[&str], kind| -> Result<Option<Vec<Vec<f32>>>> {
-            let vector = |part| checkpoint.optional(&name(part, kind))?.as_ref().map(floats).transpose();
+            let vector =
+                |part| checkpoint.optional(&name(part, kind))?.as_ref().map(Weight::values).transpose();
             parts.iter().copied().map(vector).collect()
         };
         let linear = |norm: Option<&str>, parts: &[&str]| {
             let weight = |part: &str| checkpoint.weight(&name(part, "weight"));
             backend.linear(Projection {
-                norm: norm.map(|norm| floats(&weight(norm)?)).transpose()?,
+                norm: norm.map(|norm| weight(norm)?.values()).transpose()?,
                 matrices: parts.iter().copied().map(weight).collect::<Result<_>>()?,
+                gated: parts.contains(&"mlp.gate_proj"),
                 bias: vectors(parts, "bias")?.map(|biases| biases.concat()),
             })
         };
@@ -120,16 +119,23 @@ impl<B: Backend> Layer<B> {
 }
 
 impl<B: Backend> Decoder<B> {
-    pub fn load(backend: B, checkpoint: &Checkpoint, head: &Tensor) -> Result<Self> {
+    pub fn load(backend: B, checkpoint: &Checkpoint, head: &Weight) -> Result<Self> {
         let config = checkpoint.config.clone();
         let (head, layers) = rayon::join(
-            || backend.linear(Projection { norm: None, matrices: vec![head.clone()], bias: None }),
+            || {
+                backend.linear(Projection {
+                    norm: None,
+                    matrices: vec![head.clone()],
+                    gated: false,
+                    bias: None,
+                })
+            },
             || {
                 let layers = (0..config.depth).into_par_iter();
                 layers.map(|index| Layer::load(&backend, checkpoint, index)).collect::<Result<_>>()
             },
         );
-        let norm = floats(&checkpoint.weight("model.norm.weight")?)?;
+        let norm = checkpoint.weight("model.norm.weight")?.values()?;
         Ok(Self { layers: layers?, head: head?, norm, config, backend })
     }
 

@@ -2,8 +2,6 @@
 
 use anyhow::Result;
 
-use super::outlook::Direction;
-use super::vector::dot;
 use super::{Model, Token};
 
 /// What may come next in a sequence.
@@ -71,7 +69,7 @@ impl Model {
     }
 
     fn likeliest(&self, state: &[f32], tokens: &[Token]) -> Result<Option<Token>> {
-        let logit = |&token: &Token| self.direction(token).map(|Direction(row)| (dot(state, &row), token));
+        let logit = |&token: &Token| self.logit(state, token).map(|logit| (logit, token));
         let logits: Vec<_> = tokens.iter().map(logit).collect::<Result<_>>()?;
         Ok(logits.into_iter().max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1))).map(|best| best.1))
     }

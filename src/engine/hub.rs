@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClient, HFError};
+use hf_hub::{HFClient, HFClientSync, HFError};
 use serde::{Deserialize, Serialize};
 
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
@@ -21,7 +21,9 @@ pub struct ModelId {
 impl ModelId {
     /// A local path is made absolute, so that a session can be resumed from anywhere.
     pub fn new(name: &str) -> Self {
-        let path = Path::new(name).canonicalize().ok();
+        // A link keeps its own name: in the hub's cache, that is where `.gguf` is.
+        let is_file = Path::new(name).is_file();
+        let path = if is_file { std::path::absolute(name) } else { Path::new(name).canonicalize() }.ok();
         Self { name: path.map_or(name.to_owned(), |path| path.display().to_string()), revision: None }
     }
 
@@ -58,50 +60,90 @@ impl ProgressHandler for Reporter {
 pub struct Source {
     pub id: ModelId,
     download: Download,
+    /// Made on first use, since a folder needs none.
+    client: Option<HFClientSync>,
 }
 
 impl Source {
     pub fn new(id: &ModelId, download: Download) -> Self {
-        Self { id: id.clone(), download }
+        Self { id: id.clone(), download, client: None }
+    }
+
+    fn is_local(&self) -> bool {
+        let name = &self.id.name;
+        Path::new(name).is_absolute()
+            || name.starts_with('.')
+            || (self.is_gguf() && name.split('/').count() < 3)
+    }
+
+    fn is_gguf(&self) -> bool {
+        self.id.name.to_lowercase().ends_with(".gguf")
+    }
+
+    /// The file to open, if the model is a GGUF file: a path, or `owner/repository/file` on the hub.
+    pub fn gguf_name(&self) -> Option<String> {
+        let name = if self.is_local() { self.id.short() } else { self.id.name.splitn(3, '/').last()? };
+        self.is_gguf().then(|| name.to_owned())
+    }
+
+    /// The folder or repository that holds the files.
+    fn home(&self) -> &str {
+        let name = &self.id.name;
+        &name[..name.len() - self.gguf_name().map_or(0, |file| file.len())]
     }
 
     /// The path of one of the model's files. The first file from the hub fixes the revision.
     pub fn file(&mut self, name: &str) -> Result<PathBuf> {
-        let folder = Path::new(&self.id.name);
-        if folder.is_absolute() || self.id.name.starts_with('.') {
-            anyhow::ensure!(folder.is_dir(), "there is no model folder {}", folder.display());
-            let path = folder.join(name);
-            anyhow::ensure!(path.is_file(), "the model folder {} has no {name}", folder.display());
+        if let Some(path) = self.optional(name)? {
             return Ok(path);
         }
-        let path = self.fetch(name)?;
-        if self.id.revision.is_none() {
-            let snapshot = path.parent().and_then(Path::file_name);
-            self.id.revision = snapshot.map(|commit| commit.to_string_lossy().into_owned());
-        }
-        Ok(path)
-    }
-
-    fn fetch(&self, file: &str) -> Result<PathBuf> {
         let model = &self.id.name;
-        let (owner, name) = hf_hub::split_id(model);
-        let client = HFClient::builder().retry_max_attempts(2).build_sync()?;
-        let repository = client.model(owner, name);
-        let request = || repository.download_file().filename(file).maybe_revision(self.id.revision.clone());
-        if let Ok(path) = request().local_files_only(true).send() {
-            return Ok(path);
-        }
-        let offline = std::env::var("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
-        if matches!(offline.as_str(), "1" | "true" | "yes" | "on") {
-            bail!("{file} of the model {model} is not in the cache, and HF_HUB_OFFLINE forbids a download");
-        }
-        match request().progress(Progress::new(Reporter(self.download.clone()))).send() {
-            Ok(path) => Ok(path),
-            Err(HFError::RepoNotFound { .. } | HFError::EntryNotFound { .. }) => {
+        match self.is_local() {
+            true if self.is_gguf() => bail!("there is no model file {}{name}", self.home()),
+            true => bail!("the model folder {model} has no {name}"),
+            false if is_offline() => {
                 bail!(
-                    "unknown model {model}: it is no folder here, and the hub has no {file} under that name"
+                    "{name} of the model {model} is not in the cache, and HF_HUB_OFFLINE forbids a download"
                 )
             }
+            false if self.id.revision.is_some() => bail!("the hub has no {name} for the model {model}"),
+            false => {
+                bail!("unknown model {model}: it is no path here, and the hub has no {name} under that name")
+            }
+        }
+    }
+
+    /// Whether a file can be had without the network.
+    pub fn is_at_hand(&mut self, name: &str) -> bool {
+        if self.is_local() {
+            Path::new(self.home()).join(name).is_file()
+        } else {
+            self.request(name, true).is_ok()
+        }
+    }
+
+    pub fn optional(&mut self, name: &str) -> Result<Option<PathBuf>> {
+        if self.is_local() {
+            let folder = Path::new(self.home());
+            ensure!(self.is_gguf() || folder.is_dir(), "there is no model folder {}", folder.display());
+            return Ok(Some(folder.join(name)).filter(|path| path.is_file()));
+        }
+        let found = match self.request(name, true) {
+            Err(HFError::LocalEntryNotFound { .. }) if !is_offline() => self.request(name, false),
+            cached => cached,
+        };
+        let model = &self.id.name;
+        match found {
+            Ok(path) => {
+                let snapshot = path.ancestors().nth(name.split('/').count()).and_then(Path::file_name);
+                self.id.revision = snapshot.map(|commit| commit.to_string_lossy().into_owned());
+                Ok(Some(path))
+            }
+            Err(
+                HFError::RepoNotFound { .. }
+                | HFError::EntryNotFound { .. }
+                | HFError::LocalEntryNotFound { .. },
+            ) => Ok(None),
             Err(HFError::AuthRequired { .. } | HFError::Forbidden { .. }) => bail!(
                 "the hub refuses the model {model}: check the name; if it is gated or private, \
                  accept its terms on huggingface.co and set HF_TOKEN"
@@ -111,4 +153,20 @@ impl Source {
             }),
         }
     }
+
+    fn request(&mut self, file: &str, from_cache: bool) -> Result<PathBuf, HFError> {
+        let client = match &self.client {
+            Some(client) => client.clone(),
+            None => self.client.insert(HFClient::builder().retry_max_attempts(2).build_sync()?).clone(),
+        };
+        let (owner, name) = hf_hub::split_id(self.home().trim_end_matches('/'));
+        let repository = client.model(owner, name);
+        let request = repository.download_file().filename(file).maybe_revision(self.id.revision.clone());
+        request.local_files_only(from_cache).progress(Progress::new(Reporter(self.download.clone()))).send()
+    }
+}
+
+fn is_offline() -> bool {
+    let setting = std::env::var("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
+    matches!(setting.as_str(), "1" | "true" | "yes" | "on")
 }

@@ -3,6 +3,7 @@
 //! The one primitive is a tree of tokens: callers name whole token paths, and whatever paths
 //! share is computed once.
 
+pub mod bench;
 mod chat;
 mod checkpoint;
 mod config;
@@ -11,21 +12,21 @@ mod generate;
 mod hardware;
 mod hub;
 mod int8;
+mod load;
 mod model;
 mod outlook;
-mod random;
 mod tensors;
 mod tree;
 mod vector;
 mod vocabulary;
 
 pub use chat::{Message, Role};
+pub use checkpoint::RandomModel;
 pub use generate::Next;
 pub use hardware::{Device, Hardware, Precision};
 pub use hub::{DEFAULT_MODEL, Download, ModelId};
 pub use model::Model;
 pub use outlook::{Direction, Outlook};
-pub use random::RandomModel;
 pub use vector::{add_scaled, dot};
 
 pub type Token = u32;

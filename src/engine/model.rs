@@ -2,106 +2,42 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, Result, ensure};
-use candle_core::{DType, Tensor};
+use anyhow::{Result, ensure};
 
 use super::Token;
 use super::chat::{Chat, Message};
-use super::checkpoint::Checkpoint;
+use super::checkpoint::Weight;
 use super::config::Config;
-use super::decoder::{Decoder, Layers, floats};
-use super::hardware::{Hardware, Precision};
-use super::hub::{Download, ModelId, Source};
-use super::int8::Int8;
+use super::decoder::Layers;
+use super::hardware::Engine;
+use super::hub::ModelId;
 use super::outlook::{Direction, Outlook, Summary};
-use super::tensors::Tensors;
 use super::tree::{NodeId, Tree};
+use super::vector::dot;
 use super::vocabulary::Vocabulary;
 
-/// The memory for the keys and values of held paths.
-const HELD_BYTES: usize = 1 << 30;
-
 pub struct Model {
-    id: ModelId,
-    engine: String,
-    fingerprint: u64,
-    config: Config,
-    vocabulary: Vocabulary,
-    chat: Chat,
-    embeddings: Tensor,
-    head: Tensor,
-    layers: Box<dyn Layers>,
-    tree: Tree,
-    batch_size: usize,
-    held_limit: usize,
-    tokens_run: u64,
+    pub(super) id: ModelId,
+    pub(super) engine: Engine,
+    pub(super) fingerprint: u64,
+    pub(super) config: Config,
+    pub(super) vocabulary: Vocabulary,
+    pub(super) chat: Chat,
+    pub(super) embeddings: Weight,
+    pub(super) head: Weight,
+    pub(super) layers: Box<dyn Layers>,
+    pub(super) tree: Tree,
+    pub(super) tokens_run: u64,
 }
 
 impl Model {
-    pub fn load(id: &ModelId, hardware: Hardware, download: Download) -> Result<Self> {
-        let device = hardware.device.open()?;
-        let mut source = Source::new(id, download);
-        let checkpoint = Checkpoint::open(&mut source)?;
-        Self::build(source.id, checkpoint, device, hardware.precision)
-            .with_context(|| format!("cannot load the model {}", id.name))
-    }
-
-    fn build(
-        id: ModelId,
-        checkpoint: Checkpoint,
-        device: candle_core::Device,
-        precision: Precision,
-    ) -> Result<Self> {
-        let config = checkpoint.config.clone();
-        let embeddings = checkpoint.weight("model.embed_tokens.weight")?;
-        let head = checkpoint.optional("lm_head.weight")?.unwrap_or_else(|| embeddings.clone());
-        let place = if device.is_cuda() {
-            "cuda"
-        } else if device.is_metal() {
-            "metal"
-        } else {
-            "cpu"
-        };
-        let batch_size = if device.is_cpu() { 256 } else { 4096 };
-        let (layers, arithmetic, bytes): (Box<dyn Layers>, _, _) =
-            if device.is_cpu() && precision == Precision::Fast {
-                (Box::new(Decoder::load(Int8::new(&config)?, &checkpoint, &head)?), "int8", 2)
-            } else {
-                let dtype = if precision == Precision::Fast { DType::BF16 } else { DType::F32 };
-                let backend = Tensors { config: config.clone(), device, dtype };
-                (Box::new(Decoder::load(backend, &checkpoint, &head)?), dtype.as_str(), dtype.size_in_bytes())
-            };
-        // Training changes every layer, so a corner of the first and the last tells models apart.
-        let mut corners = Vec::new();
-        for layer in [0, config.depth - 1] {
-            corners.extend(floats(
-                &checkpoint.weight(&format!("model.layers.{layer}.mlp.down_proj.weight"))?.get(0)?,
-            )?);
-        }
-        Ok(Self {
-            id,
-            engine: format!("{place} {arithmetic}"),
-            fingerprint: xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&corners)),
-            held_limit: HELD_BYTES / (config.cached_numbers() * bytes),
-            config,
-            vocabulary: checkpoint.vocabulary,
-            chat: checkpoint.chat,
-            embeddings,
-            head,
-            layers,
-            tree: Tree::default(),
-            batch_size,
-            tokens_run: 0,
-        })
-    }
-
     pub fn id(&self) -> &ModelId {
         &self.id
     }
 
     /// The device and its arithmetic, such as `cpu int8`.
     pub fn engine(&self) -> &str {
-        &self.engine
+        &self.engine.name
     }
 
     /// Differs between models with different weights.
@@ -116,7 +52,7 @@ impl Model {
 
     /// The number of tokens that this device reads efficiently at once.
     pub fn batch_size(&self) -> usize {
-        self.batch_size
+        self.engine.batch_size()
     }
 
     /// The length of one token's states in [`Self::states`].
@@ -126,7 +62,7 @@ impl Model {
 
     /// The tokens that the model expects at the start of any text.
     pub fn start(&self) -> Result<Vec<Token>> {
-        self.vocabulary.start()
+        Ok(self.vocabulary.start.clone())
     }
 
     /// Text as tokens, none of them a control token.
@@ -155,12 +91,17 @@ impl Model {
     }
 
     pub fn direction(&self, token: Token) -> Result<Direction> {
-        Ok(Direction(floats(&self.head.get(token as usize)?)?))
+        Ok(Direction(self.head.read(token as usize..token as usize + 1)?))
+    }
+
+    /// A token's logit after a final state, free of the output head's rounding.
+    pub(super) fn logit(&self, state: &[f32], token: Token) -> Result<f32> {
+        Ok(dot(state, &self.direction(token)?.0))
     }
 
     /// Keeps a path's keys and values for later calls, within a bound on memory.
     pub fn hold(&mut self, path: &[Token]) {
-        self.tree.hold(path, self.held_limit);
+        self.tree.hold(path, self.engine.held_limit(&self.config));
     }
 
     /// Forgets all but the held paths. Callers do so between jobs, which is what bounds memory.
@@ -188,7 +129,10 @@ impl Model {
     pub(super) fn summarise(&mut self, states: &[&[f32]]) -> Result<Vec<Summary>> {
         let mut summaries = Vec::new();
         for states in self.batches(states) {
-            summaries.extend(in_pool(|| self.layers.head(states.concat()))?);
+            let rough = self.pass(|layers| layers.head(states.concat()))?;
+            for (state, summary) in states.iter().zip(rough) {
+                summaries.push(summary.refined(|token| self.logit(state, token))?);
+            }
         }
         Ok(summaries)
     }
@@ -207,8 +151,8 @@ impl Model {
             let states = taps.map(|taps| &taps[self.config.width..]).collect::<Vec<_>>().concat();
             let (rows, ids): (Vec<u32>, Vec<NodeId>) =
                 (0..).zip(nodes).filter(|(_, id)| wanted.contains(id)).unzip();
-            let (batch, layers) = (self.tree.batch(nodes), &mut self.layers);
-            let states = in_pool(|| layers.upper(&batch, states, &rows))?;
+            let batch = self.tree.batch(nodes);
+            let states = self.pass(|layers| layers.upper(&batch, states, &rows))?;
             found.extend(ids.into_iter().zip(states.chunks(self.config.width).map(Box::from)));
             nodes.iter().for_each(|&id| self.tree.node(id).upper = true);
         }
@@ -234,12 +178,11 @@ impl Model {
             !node.lower || (node.taps.is_none() && read.contains(&id))
         });
         for nodes in self.batches(&due) {
-            let tokens = nodes.iter().map(|&id| self.tree.nodes[id as usize].token);
-            let embeddings = floats(
-                &self.embeddings.index_select(&Tensor::from_iter(tokens, self.embeddings.device())?, 0)?,
-            )?;
-            let (batch, layers, width) = (self.tree.batch(nodes), &mut self.layers, self.config.width);
-            let [first, second] = in_pool(|| layers.lower(&batch, embeddings))?;
+            let tokens = nodes.iter().map(|&id| self.tree.nodes[id as usize].token as usize);
+            let embeddings = tokens.map(|token| self.embeddings.read(token..token + 1));
+            let embeddings = embeddings.collect::<Result<Vec<_>>>()?.concat();
+            let (batch, width) = (self.tree.batch(nodes), self.config.width);
+            let [first, second] = self.pass(|layers| layers.lower(&batch, embeddings))?;
             for (&id, (first, second)) in nodes.iter().zip(first.chunks(width).zip(second.chunks(width))) {
                 let node = self.tree.node(id);
                 (node.lower, node.taps) = (true, Some([first, second].concat().into()));
@@ -249,9 +192,16 @@ impl Model {
         Ok(())
     }
 
+    /// Runs inside the thread pool: from outside, each of a pass's hundreds of parallel steps would
+    /// cost a sleep and a wake.
+    fn pass<T: Send>(&mut self, work: impl FnOnce(&mut dyn Layers) -> Result<T> + Send) -> Result<T> {
+        let layers = &mut *self.layers;
+        rayon::scope(|_| work(layers)).map_err(|error| self.engine.explain(error))
+    }
+
     /// Batches of equal size: a small last one would cost a whole pass over the weights.
     fn batches<'a, T>(&self, nodes: &'a [T]) -> std::slice::Chunks<'a, T> {
-        nodes.chunks(nodes.len().div_ceil(nodes.len().div_ceil(self.batch_size).max(1)).max(1))
+        nodes.chunks(nodes.len().div_ceil(nodes.len().div_ceil(self.batch_size()).max(1)).max(1))
     }
 }
 
@@ -259,9 +209,4 @@ impl Model {
 fn due(paths: &[Vec<NodeId>], needs_work: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
     let mut seen = HashSet::new();
     paths.iter().flatten().copied().filter(|&id| needs_work(id) && seen.insert(id)).collect()
-}
-
-/// From outside the thread pool, each of a pass's hundreds of parallel steps would cost a sleep and a wake.
-fn in_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    rayon::scope(|_| work())
 }

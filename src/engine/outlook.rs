@@ -1,5 +1,6 @@
 //! What the model expects after a path, small enough to keep for thousands of paths.
 
+use anyhow::Result;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use half::vec::HalfFloatVecExt;
@@ -33,6 +34,17 @@ impl Summary {
         likely.sort_by(|a, b| b.1.total_cmp(&a.1));
         likely.truncate(LISTED);
         Self { log_total, likely }
+    }
+
+    /// With exact logits for the listed tokens. They hold most of the probability, so this also removes
+    /// most of the normaliser's rounding error.
+    pub fn refined(self, logit: impl Fn(Token) -> Result<f32>) -> Result<Self> {
+        let exact = self.likely.iter().map(|&(token, _)| Ok((token, logit(token)?)));
+        let exact: Vec<_> = exact.collect::<Result<_>>()?;
+        let unlisted = (1.0 - self.likely.iter().map(|likely| likely.1).sum::<f32>()).max(0.0);
+        let listed: f32 = exact.iter().map(|(_, logit)| (logit - self.log_total).exp()).sum();
+        let largest = exact.iter().fold(f32::MIN, |largest, (_, logit)| logit.max(largest));
+        Ok(Self::new(self.log_total + (unlisted + listed).ln(), largest, exact.into_iter()))
     }
 }
 

@@ -6,7 +6,7 @@ use candle_nn::ops::{rms_norm, softmax_last_dim};
 use candle_nn::rotary_emb::rope_thd;
 
 use super::config::Config;
-use super::decoder::{Backend, HeadNorms, Projection, floats};
+use super::decoder::{Backend, HeadNorms, Projection};
 use super::outlook::{LISTED, Summary};
 use super::tree::{Batch, attended};
 
@@ -45,6 +45,10 @@ struct Tile {
     mask: Tensor,
 }
 
+fn floats(tensor: &Tensor) -> Result<Vec<f32>> {
+    Ok(tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?)
+}
+
 impl Tensors {
     fn tensor(&self, values: Vec<f32>, shape: impl Into<candle_core::Shape>) -> Result<Tensor> {
         Ok(Tensor::from_vec(values, shape, &self.device)?.to_dtype(self.dtype)?)
@@ -67,7 +71,8 @@ impl Backend for Tensors {
     type Plan = Plan;
 
     fn linear(&self, projection: Projection) -> Result<Linear> {
-        let weight = Tensor::cat(&projection.matrices, 0)?.to_dtype(self.dtype)?.to_device(&self.device)?;
+        let matrices = projection.matrices.iter().map(|matrix| matrix.tensor(self.dtype));
+        let weight = Tensor::cat(&matrices.collect::<Result<Vec<_>>>()?, 0)?.to_device(&self.device)?;
         let vector = |values: Option<Vec<f32>>| values.map(|values| self.vector(values)).transpose();
         Ok(Linear { norm: vector(projection.norm)?, weight, bias: vector(projection.bias)? })
     }

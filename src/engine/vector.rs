@@ -56,3 +56,16 @@ pub fn rms_norm(x: &mut [f32], gain: &[f32], epsilon: f32) {
         || x.iter_mut().zip(gain).for_each(|(x, gain)| *x *= scale * gain),
     );
 }
+
+/// `e^x` to a few parts in a million, in plain arithmetic that the compiler can vectorise.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    // Adding 1.5 × 2^23 leaves the nearest whole number in a float's lowest bits.
+    const ROUND: f32 = 12_582_912.0;
+    let x = x.clamp(-60.0, 60.0);
+    let twos = x * std::f32::consts::LOG2_E + ROUND;
+    let rest = x - (twos - ROUND) * std::f32::consts::LN_2;
+    let series =
+        1.0 + rest * (1.0 + rest * (0.5 + rest * (1.0 / 6.0 + rest * (1.0 / 24.0 + rest * (1.0 / 120.0)))));
+    series * f32::from_bits(twos.to_bits().wrapping_add(127) << 23)
+}

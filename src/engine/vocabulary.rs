@@ -11,17 +11,10 @@ use super::Token;
 
 pub struct Vocabulary {
     tokenizer: Tokenizer,
+    /// The tokens that the model expects before any text.
+    pub start: Vec<Token>,
     /// The longest first.
     controls: Vec<(String, Token)>,
-}
-
-/// The letter that stands for each byte in a byte-level vocabulary.
-pub fn byte_letters() -> [char; 256] {
-    let mut spare = '\u{100}'..;
-    std::array::from_fn(|byte| match byte as u8 {
-        byte @ (b'!'..=b'~' | 0xa1..=0xac | 0xae..) => char::from(byte),
-        _ => spare.next().unwrap_or_default(),
-    })
 }
 
 /// An entry of `added_tokens` in `tokenizer.json`.
@@ -73,20 +66,15 @@ impl Vocabulary {
         let unmarked = added.iter().filter(|(_, token)| !token.special);
         tokenizer.add_special_tokens(unmarked.map(|(_, token)| token.clone().special(true)))?;
         tokenizer.set_encode_special_tokens(true);
-        Ok(Self { tokenizer, controls: added.into_iter().map(|(id, token)| (token.content, id)).collect() })
-    }
-
-    fn tokens(&self, text: &str, framed: bool) -> Result<Vec<Token>> {
-        Ok(self.tokenizer.encode_fast(text, framed).map_err(|error| anyhow!(error))?.get_ids().to_vec())
-    }
-
-    pub fn start(&self) -> Result<Vec<Token>> {
-        let (framed, bare) = (self.tokens("a", true)?, self.tokens("a", false)?);
-        Ok(framed.into_iter().take_while(|token| !bare.contains(token)).collect())
+        let controls = added.into_iter().map(|(id, token)| (token.content, id)).collect();
+        let (framed, bare) = (tokenizer.encode_fast("a", true)?, tokenizer.encode_fast("a", false)?);
+        let start =
+            framed.get_ids().iter().copied().take_while(|token| !bare.get_ids().contains(token)).collect();
+        Ok(Self { tokenizer, start, controls })
     }
 
     pub fn encode(&self, text: &str) -> Result<Vec<Token>> {
-        self.tokens(text, false)
+        Ok(self.tokenizer.encode_fast(text, false).map_err(|error| anyhow!(error))?.get_ids().to_vec())
     }
 
     pub fn decode(&self, tokens: &[Token]) -> Result<String> {

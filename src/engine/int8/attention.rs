@@ -98,22 +98,25 @@ impl Cache {
         let (tile_rows, mixed_width, scale) = (LANES / group, mixed.width, (size as f32).sqrt().recip());
         let tiles = mixed.values.par_chunks_mut(tile_rows * mixed_width);
         let tiles = tiles.zip(qkv.values.par_chunks(tile_rows * width)).zip(&plan.tiles);
-        let scratch = || (vec![Lanes([0.0; LANES]); size], Vec::new());
-        tiles.for_each_init(scratch, |(lanes, shares), ((mixed, qkv), tile)| {
-            for head in 0..config.kv_heads {
+        tiles.for_each(|((mixed, qkv), tile)| {
+            let mut pieces: Vec<Vec<&mut [f32]>> = (0..config.kv_heads).map(|_| Vec::new()).collect();
+            for (index, sum) in mixed.chunks_mut(size).enumerate() {
+                pieces[index % config.heads / group].push(sum);
+            }
+            // A step of generation has too few tiles to share out evenly.
+            pieces.into_par_iter().enumerate().for_each(|(head, sums)| {
+                let mut lanes = vec![Lanes([0.0; LANES]); size];
                 let columns = head * group * size..(head + 1) * group * size;
                 let queries = qkv.chunks(width).flat_map(|row| row[columns.clone()].chunks(size));
                 for (lane, query) in queries.enumerate() {
                     lanes.iter_mut().zip(query).for_each(|(lanes, x)| lanes.0[lane % LANES] = x * scale);
                 }
                 let (keys, values) = (&self.heads[head], &self.heads[config.kv_heads + head]);
-                Mix { tile, keys, values, lanes, shares }.dispatch();
-                let sums =
-                    mixed.chunks_mut(mixed_width).flat_map(|row| row[columns.clone()].chunks_mut(size));
-                for (lane, sum) in sums.enumerate() {
-                    sum.iter_mut().zip(&*lanes).for_each(|(x, lanes)| *x = lanes.0[lane % LANES]);
+                Mix { tile, keys, values, lanes: &mut lanes }.dispatch();
+                for (lane, sum) in sums.into_iter().enumerate() {
+                    sum.iter_mut().zip(&lanes).for_each(|(x, lanes)| *x = lanes.0[lane % LANES]);
                 }
-            }
+            });
         });
         mixed
     }
@@ -122,22 +125,34 @@ impl Cache {
         let half = config.head_size / 2;
         let angles = plan.cos.par_chunks(half).zip(plan.sin.par_chunks(half));
         qkv.par_rows().zip(angles).with_min_len(16).for_each(|(row, (cos, sin))| {
-            let heads = row.chunks_mut(config.head_size).take(config.heads + config.kv_heads);
-            for (index, head) in heads.enumerate() {
-                if let Some(gains) = &self.norms {
+            let row = &mut row[..(config.heads + config.kv_heads) * config.head_size];
+            if let Some(gains) = &self.norms {
+                for (index, head) in row.chunks_mut(config.head_size).enumerate() {
                     rms_norm(head, &gains[usize::from(index >= config.heads)], config.epsilon);
                 }
-                let (low, high) = head.split_at_mut(half);
-                vectorised(
-                    #[inline(always)]
-                    || {
-                        for ((a, b), (cos, sin)) in low.iter_mut().zip(high).zip(cos.iter().zip(sin)) {
-                            (*a, *b) = (*a * cos - *b * sin, *b * cos + *a * sin);
-                        }
-                    },
-                );
             }
+            vectorised(
+                #[inline(always)]
+                || {
+                    for head in row.chunks_mut(config.head_size) {
+                        let (low, high) = head.split_at_mut(half);
+                        turn(low, high, cos, sin);
+                    }
+                },
+            );
         });
+    }
+}
+
+#[inline(always)]
+fn turn(low: &mut [f32], high: &mut [f32], cos: &[f32], sin: &[f32]) {
+    // In fixed lengths: half a head is too short for the compiler's own vector loop.
+    let pairs = low.as_chunks_mut::<LANES>().0.iter_mut().zip(high.as_chunks_mut::<LANES>().0);
+    let angles = cos.as_chunks::<LANES>().0.iter().zip(sin.as_chunks::<LANES>().0);
+    for ((a, b), (cos, sin)) in pairs.zip(angles) {
+        for i in 0..LANES {
+            (a[i], b[i]) = (a[i] * cos[i] - b[i] * sin[i], b[i] * cos[i] + a[i] * sin[i]);
+        }
     }
 }
 
@@ -147,7 +162,6 @@ struct Mix<'a> {
     keys: &'a [f16],
     values: &'a [f16],
     lanes: &'a mut [Lanes],
-    shares: &'a mut Vec<Lanes>,
 }
 
 #[repr(align(64))]
@@ -178,12 +192,12 @@ impl SimdOp for Mix<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let Self { tile, keys, values, lanes, shares } = self;
+        let Self { tile, keys, values, lanes } = self;
         let (ops, size) = (isa.f32(), lanes.len());
         let blocks = tile.keys.as_chunks::<BLOCK>().0;
         let mut strips = Strips([[0.0; STRIP]; BLOCK]);
 
-        shares.clone_from(&tile.mask);
+        let mut shares = tile.mask.clone();
         for (nodes, scores) in blocks.iter().zip(shares.as_chunks_mut::<BLOCK>().0) {
             for (strip, queries) in lanes.as_chunks::<STRIP>().0.iter().enumerate() {
                 strips.load(isa, keys, size, nodes, strip * STRIP);

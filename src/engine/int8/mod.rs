@@ -5,22 +5,25 @@
 
 mod attention;
 mod product;
+mod rounding;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use rten_simd::{SimdOp, SimdUnaryOp};
-use rten_vecmath::{MaxNum, Silu, SumExpSub};
 
+use super::Token;
 use super::config::Config;
 use super::decoder::{Backend, HeadNorms, Projection};
 use super::outlook::Summary;
 use super::tree::Batch;
-use super::vector::{add_scaled, vectorised};
-use product::{Linear, Multiplier};
+use super::vector::{exp, vectorised};
+use product::Linear;
+pub use product::weight_limit;
 
 pub struct Int8 {
     config: Config,
-    multiplier: Multiplier,
+    weight_limit: f32,
+    /// Kept between batches, because fresh pages of this size cost as much as the softmax.
+    logits: Vec<f32>,
 }
 
 pub struct Rows {
@@ -43,9 +46,9 @@ impl Rows {
 }
 
 impl Int8 {
-    pub fn new(config: &Config) -> Result<Self> {
+    pub fn new(config: &Config, weight_limit: f32) -> Result<Self> {
         attention::check(config)?;
-        Ok(Self { config: config.clone(), multiplier: Multiplier::new(config.epsilon) })
+        Ok(Self { config: config.clone(), weight_limit, logits: Vec::new() })
     }
 }
 
@@ -56,7 +59,7 @@ impl Backend for Int8 {
     type Plan = attention::Plan;
 
     fn linear(&self, projection: Projection) -> Result<Linear> {
-        self.multiplier.prepare(projection)
+        Linear::new(&projection, self.config.epsilon, self.weight_limit)
     }
 
     fn attention(&self, norms: HeadNorms) -> Result<Self::Attention> {
@@ -81,39 +84,73 @@ impl Backend for Int8 {
     }
 
     fn project(&mut self, x: &Rows, linear: &Linear) -> Result<Rows> {
-        let mut y = Rows::zeros(x.count(), linear.outputs());
-        self.multiplier.multiply(x, linear, y.par_rows(), |y, product| y.copy_from_slice(product))?;
+        let mut y = Rows::zeros(x.count(), linear.outputs);
+        linear.multiply(x, &mut y.values, <[f32]>::copy_from_slice)?;
         Ok(y)
     }
 
     fn project_onto(&mut self, x: &Rows, linear: &Linear, sum: &mut Rows) -> Result<()> {
-        self.multiplier.multiply(x, linear, sum.par_rows(), |sum, product| add_scaled(sum, 1.0, product))
+        linear.multiply(x, &mut sum.values, add)
     }
 
     fn project_gated(&mut self, x: &Rows, linear: &Linear) -> Result<Rows> {
-        let mut y = Rows::zeros(x.count(), linear.outputs() / 2);
-        self.multiplier.multiply(x, linear, y.par_rows(), |y, product| {
-            let (gate, up) = product.split_at_mut(y.len());
-            Silu {}.map_mut(gate);
-            vectorised(
-                #[inline(always)]
-                || y.iter_mut().zip(gate.iter().zip(up.iter())).for_each(|(y, (gate, up))| *y = gate * up),
-            );
-        })?;
+        let mut y = Rows::zeros(x.count(), linear.outputs);
+        linear.multiply(x, &mut y.values, gate)?;
         Ok(y)
     }
 
     fn project_softmax(&mut self, x: &Rows, linear: &Linear) -> Result<Vec<Summary>> {
-        let mut summaries = vec![None; x.count()];
-        self.multiplier.multiply(x, linear, summaries.par_iter_mut(), |summary, logits| {
-            let largest = MaxNum::new(&*logits).dispatch();
-            let log_total = largest + SumExpSub::new(logits, largest).dispatch().ln();
-            *summary = Some(Summary::new(log_total, largest, (0..).zip(logits.iter().copied())));
-        })?;
-        Ok(summaries.into_iter().flatten().collect())
+        let size = x.count() * linear.outputs;
+        self.logits.resize(self.logits.len().max(size), 0.0);
+        linear.multiply(x, &mut self.logits[..size], <[f32]>::copy_from_slice)?;
+        let summary = |logits| {
+            vectorised(
+                #[inline(always)]
+                || summarise(logits),
+            )
+        };
+        Ok(self.logits[..size].par_chunks(linear.outputs).map(summary).collect())
     }
 
     fn attend(&self, qkv: Rows, layer: &mut Self::Attention, plan: &Self::Plan) -> Result<Rows> {
         Ok(layer.attend(&self.config, qkv, plan))
     }
+}
+
+#[inline(always)]
+fn add(sums: &mut [f32], products: &[f32]) {
+    for (sum, product) in sums.iter_mut().zip(products) {
+        *sum += product;
+    }
+}
+
+#[inline(always)]
+fn gate(outputs: &mut [f32], products: &[f32]) {
+    let (gates, ups) = products.split_at(outputs.len());
+    for (output, (gate, up)) in outputs.iter_mut().zip(gates.iter().zip(ups)) {
+        *output = gate * up / (1.0 + exp(-gate));
+    }
+}
+
+#[inline(always)]
+fn summarise(logits: &[f32]) -> Summary {
+    // Each lane keeps its own maximum and total, so that the loops vectorise.
+    const LANES: usize = 256;
+    let (mut maxima, mut totals) = ([f32::MIN; LANES], [0.0; LANES]);
+    for logits in logits.chunks(LANES) {
+        for (largest, &logit) in maxima.iter_mut().zip(logits) {
+            *largest = if logit > *largest { logit } else { *largest };
+        }
+    }
+    let largest = maxima.into_iter().fold(f32::MIN, f32::max);
+    for logits in logits.chunks(LANES) {
+        for (total, logit) in totals.iter_mut().zip(logits) {
+            *total += exp(logit - largest);
+        }
+    }
+    let log_total = largest + totals.iter().sum::<f32>().ln();
+    let floor = Summary::floor(log_total, largest);
+    let lanes = (0..LANES).filter(|&lane| maxima[lane] >= floor);
+    let tokens = lanes.flat_map(|lane| (lane..logits.len()).step_by(LANES));
+    Summary::new(log_total, largest, tokens.map(|token| (token as Token, logits[token])))
 }

@@ -5,16 +5,19 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use candle_core::{Device, Tensor};
+use candle_core::DType;
+use candle_core::quantized::GgmlDType;
 use half::bf16;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value, json};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::config::Config;
-use super::hub::ModelId;
-use super::vocabulary::byte_letters;
+use super::{Checkpoint, Weight};
+use crate::engine::chat::Chat;
+use crate::engine::config::Config;
+use crate::engine::hub::ModelId;
+use crate::engine::vocabulary::{Vocabulary, added_token};
 
 /// Name and family; then width, inner width, layers, heads, key heads, head size and vocabulary; then
 /// whether the head is tied.
@@ -69,7 +72,7 @@ impl RandomModel {
         Self { name, config, seed: 0 }
     }
 
-    /// Writes a model folder, and returns its name for `--model` or [`super::Model::load`].
+    /// Writes a model folder, and returns its name for `--model` or [`crate::engine::Model::load`].
     pub fn write(&self, folder: &Path) -> Result<ModelId> {
         std::fs::create_dir_all(folder)?;
         for (file, json) in [
@@ -79,31 +82,42 @@ impl RandomModel {
         ] {
             std::fs::write(folder.join(file), json.to_string())?;
         }
-        let weight = |(name, shape): (String, Vec<usize>)| Ok((name.clone(), self.weight(&name, &shape)?));
-        let weights = Config::parse(&self.config)?.weights().into_iter().map(weight);
+        let weight = |(name, shape): (String, Vec<usize>)| {
+            Ok((name.clone(), self.weight(&name, &shape).tensor(DType::BF16)?))
+        };
+        let weights = Config::parse(&self.config)?.weights.into_iter().map(weight);
         let weights: HashMap<_, _> = weights.collect::<Result<_>>()?;
         candle_core::safetensors::save(&weights, folder.join("model.safetensors"))?;
         Ok(ModelId::new(&folder.to_string_lossy()))
     }
 
+    pub(in crate::engine) fn checkpoint(&self) -> Result<Checkpoint> {
+        let config = Config::parse(&self.config)?;
+        let vocabulary = Vocabulary::parse(Self::tokenizer().to_string().as_bytes())?;
+        let chat = Chat::new(&vocabulary, Some(TEMPLATE.into()), &Self::tokenizer_config(), Vec::new());
+        let (model, shapes) = (self.clone(), config.weights.clone());
+        let lookup = Box::new(move |name: &str| Ok(shapes.get(name).map(|shape| model.weight(name, shape))));
+        Ok(Checkpoint { config, vocabulary, chat, lookup })
+    }
+
     /// Scaled so that every layer matters, and the next token is neither certain nor uniform.
-    pub(super) fn weight(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
+    fn weight(&self, name: &str, shape: &[usize]) -> Weight {
         let (mean, reach) = match *shape {
             [_, inputs] => (0.0, 2.5 / (inputs as f32).sqrt()),
             _ if name.ends_with("bias") => (0.0, 0.5),
             _ => (1.0, 0.5),
         };
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(xxh3_64_with_seed(name.as_bytes(), self.seed));
-        let value = |_| bf16::from_f32(mean + reach * (2.0 * rng.random::<f32>() - 1.0));
-        let values = (0..shape.iter().product::<usize>()).map(value).collect();
-        Ok(Tensor::from_vec(values, shape, &Device::Cpu)?)
+        let value = |_| bf16::from_f32(mean + reach * (2.0 * rng.random::<f32>() - 1.0)).to_le_bytes();
+        let values: Vec<_> = (0..shape.iter().product::<usize>()).map(value).collect();
+        Weight::in_memory(values.into_flattened(), GgmlDType::BF16, shape.to_vec())
     }
 
     /// A byte's token is its value, and the control tokens come after.
-    pub(super) fn tokenizer() -> Value {
+    pub(in crate::engine) fn tokenizer() -> Value {
         let letters = byte_letters().map(String::from).into_iter().chain(CONTROLS.map(String::from));
         let vocabulary: Map<_, _> = letters.zip(0..).map(|(letter, id)| (letter, json!(id))).collect();
-        let controls = CONTROLS.map(|text| super::vocabulary::added_token(&vocabulary[text], text, true));
+        let controls = CONTROLS.map(|text| added_token(&vocabulary[text], text, true));
         let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": false});
         json!({
             "added_tokens": controls, "pre_tokenizer": bytes, "decoder": bytes,
@@ -111,7 +125,16 @@ impl RandomModel {
         })
     }
 
-    pub(super) fn tokenizer_config() -> Value {
+    fn tokenizer_config() -> Value {
         json!({"chat_template": TEMPLATE, "eos_token": CONTROLS[2]})
     }
+}
+
+/// The letter that stands for each byte in a byte-level vocabulary.
+fn byte_letters() -> [char; 256] {
+    let mut spare = '\u{100}'..;
+    std::array::from_fn(|byte| match byte as u8 {
+        byte @ (b'!'..=b'~' | 0xa1..=0xac | 0xae..) => char::from(byte),
+        _ => spare.next().unwrap_or_default(),
+    })
 }
