@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, context};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -110,12 +111,8 @@ impl Chat {
         jinja.add_function("raise_exception", |message: String| -> Result<String, Error> {
             Err(Error::new(ErrorKind::InvalidOperation, message))
         });
-        let entry = |message: &Message| {
-            let role = format!("{:?}", message.role).to_lowercase();
-            context! { role, content => message.content.clone() }
-        };
         let variables = context! {
-            messages => messages.iter().map(entry).collect::<Vec<_>>(),
+            messages => Serde(messages),
             bos_token => self.start.clone(),
             eos_token => self.end.clone(),
             add_generation_prompt => true,

@@ -8,6 +8,8 @@ mod weight;
 
 use anyhow::{Context, Result, ensure};
 
+#[cfg(test)]
+pub use gguf::NAMES as GGUF_NAMES;
 pub use random::RandomModel;
 pub use weight::Weight;
 

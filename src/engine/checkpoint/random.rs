@@ -114,7 +114,7 @@ impl RandomModel {
     }
 
     /// A byte's token is its value, and the control tokens come after.
-    pub(in crate::engine) fn tokenizer() -> Value {
+    fn tokenizer() -> Value {
         let letters = byte_letters().map(String::from).into_iter().chain(CONTROLS.map(String::from));
         let vocabulary: Map<_, _> = letters.zip(0..).map(|(letter, id)| (letter, json!(id))).collect();
         let controls = CONTROLS.map(|text| added_token(&vocabulary[text], text, true));

@@ -89,8 +89,7 @@ fn balance(projection: &Projection) -> Result<Vec<f32>> {
     }
     let mean = energies.iter().sum::<f32>() / energies.len() as f32 + f32::MIN_POSITIVE;
     let gain = |column: usize| projection.norm.as_ref().map_or(1.0, |gains| gains[column].abs().max(1e-6));
-    let growth =
-        |(column, energy): (usize, &f32)| (gain(column) / (energy / mean + 1e-4)).sqrt().sqrt();
+    let growth = |(column, energy): (usize, &f32)| (gain(column) / (energy / mean + 1e-4)).sqrt().sqrt();
     Ok(energies.iter().enumerate().map(growth).collect())
 }
 
