@@ -8,7 +8,7 @@ use super::checkpoint::{Checkpoint, RandomModel};
 use super::decoder::{Decoder, Layers};
 use super::hardware::{Engine, Hardware};
 use super::hub::{Download, ModelId, Source};
-use super::int8::{Int8, weight_limit};
+use super::int8::{ByteRange, Int8, weight_range};
 use super::tensors::Tensors;
 use super::tree::Tree;
 
@@ -16,7 +16,7 @@ impl Model {
     pub fn load(id: &ModelId, hardware: Hardware, download: Download) -> Result<Self> {
         let (engine, mut source) = (hardware.open()?, Source::new(id, download));
         let checkpoint = Checkpoint::open(&mut source, &|config| engine.admit(config))?;
-        Self::build(source.id, checkpoint, engine, weight_limit())
+        Self::build(source.id, checkpoint, engine, weight_range())
     }
 
     /// Makes the weights as it loads them, with no file.
@@ -24,14 +24,14 @@ impl Model {
         let (engine, checkpoint) = (hardware.open()?, model.checkpoint()?);
         engine.admit(&checkpoint.config)?;
         let id = ModelId { name: format!("random {}", model.name), revision: None };
-        Self::build(id, checkpoint, engine, weight_limit())
+        Self::build(id, checkpoint, engine, weight_range())
     }
 
     pub(super) fn build(
         id: ModelId,
         checkpoint: Checkpoint,
         engine: Engine,
-        weight_limit: f32,
+        weight_range: ByteRange,
     ) -> Result<Self> {
         let config = checkpoint.config.clone();
         let read = || {
@@ -39,7 +39,7 @@ impl Model {
             let head = checkpoint.optional("lm_head.weight")?;
             let head = head.map_or_else(|| Ok(embeddings.clone()), |head| head.resident())?;
             let layers: Box<dyn Layers> = match engine.dtype {
-                None => Box::new(Decoder::load(Int8::new(&config, weight_limit)?, &checkpoint, &head)?),
+                None => Box::new(Decoder::load(Int8::new(&config, weight_range)?, &checkpoint, &head)?),
                 Some(dtype) => {
                     let backend = Tensors { config: config.clone(), device: engine.device.clone(), dtype };
                     Box::new(

@@ -17,11 +17,12 @@ use super::outlook::Summary;
 use super::tree::Batch;
 use super::vector::{exp, vectorised};
 use product::Linear;
-pub use product::weight_limit;
+pub use product::weight_range;
+pub use rounding::ByteRange;
 
 pub struct Int8 {
     config: Config,
-    weight_limit: f32,
+    weight_range: ByteRange,
     /// Kept between batches, because fresh pages of this size cost as much as the softmax.
     logits: Vec<f32>,
 }
@@ -46,9 +47,9 @@ impl Rows {
 }
 
 impl Int8 {
-    pub fn new(config: &Config, weight_limit: f32) -> Result<Self> {
+    pub fn new(config: &Config, weight_range: ByteRange) -> Result<Self> {
         attention::check(config)?;
-        Ok(Self { config: config.clone(), weight_limit, logits: Vec::new() })
+        Ok(Self { config: config.clone(), weight_range, logits: Vec::new() })
     }
 }
 
@@ -59,7 +60,7 @@ impl Backend for Int8 {
     type Plan = attention::Plan;
 
     fn linear(&self, projection: Projection) -> Result<Linear> {
-        Linear::new(&projection, self.config.epsilon, self.weight_limit)
+        Linear::new(&projection, self.config.epsilon, self.weight_range)
     }
 
     fn attention(&self, norms: HeadNorms) -> Result<Self::Attention> {

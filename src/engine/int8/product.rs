@@ -11,7 +11,7 @@ use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, PackedAMatrix, PackedBMatr
 use rten_tensor::NdTensorView;
 
 use super::Rows;
-use super::rounding::Rounder;
+use super::rounding::{ByteRange, Rounder};
 use crate::engine::checkpoint::Weight;
 use crate::engine::decoder::Projection;
 use crate::engine::vector::{dot, vectorised};
@@ -25,10 +25,9 @@ thread_local! {
     static KERNEL: GemmExecutor<u8, i8, i32> = GemmExecutor::new();
 }
 
-/// The largest weight. Without VNNI, x86 sums pairs of products in 16 bits, which full-range
-/// weights overflow.
-pub fn weight_limit() -> f32 {
-    if KERNEL.with(|kernel| kernel.may_saturate()) { 64.0 } else { 127.0 }
+/// The range that this processor's kernel allows its weights.
+pub fn weight_range() -> ByteRange {
+    if KERNEL.with(|kernel| kernel.may_saturate()) { ByteRange::Paired } else { ByteRange::Full }
 }
 
 pub struct Linear {
@@ -94,14 +93,14 @@ fn balance(projection: &Projection) -> Result<Vec<f32>> {
 }
 
 impl Linear {
-    pub fn new(projection: &Projection, epsilon: f32, limit: f32) -> Result<Self> {
+    pub fn new(projection: &Projection, epsilon: f32, range: ByteRange) -> Result<Self> {
         let growth = balance(projection)?;
         let inputs = growth.len();
         ensure!(inputs % 2 == 0, "a model of odd width needs `--precision f32`");
         let strip = |pieces: Vec<Piece>| {
             let count = pieces.iter().map(|(_, rows, _)| rows.len()).sum();
             let (mut bytes, mut units, mut bias) = (vec![0; count * inputs], Vec::new(), Vec::new());
-            let (mut rounder, mut destinations) = (Rounder::new(&growth, limit, 0), bytes.chunks_mut(inputs));
+            let (mut rounder, mut destinations) = (Rounder::new(&growth, range, 0), bytes.chunks_mut(inputs));
             for (matrix, rows, first) in pieces {
                 bias.extend(projection.bias.iter().flat_map(|bias| &bias[first..][..rows.len()]));
                 let values = matrix.read(rows)?;
@@ -134,7 +133,7 @@ impl Linear {
         let width = self.gains.len();
         let (mut bytes, mut units) = (vec![0; values.len()], vec![0.0; values.len() / width]);
         let groups = values.par_chunks(GROUP * width).zip(bytes.par_chunks_mut(GROUP * width));
-        let rounder = || Rounder::new(&self.gains, 127.0, ZERO);
+        let rounder = || Rounder::new(&self.gains, ByteRange::Full, ZERO);
         groups.zip(units.par_chunks_mut(GROUP)).for_each_init(
             rounder,
             |rounder, ((values, bytes), units)| {

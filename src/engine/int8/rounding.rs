@@ -23,18 +23,27 @@ fn rotate(row: &mut [f32], spare: &mut [f32]) {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum ByteRange {
+    /// Each number is within ±127.
+    Full,
+    /// Also, each pair of neighbours sums to within ±128. Without VNNI, x86 adds a pair's products in
+    /// 16 bits, which larger weights overflow. This costs half a bit, where halving each would cost one.
+    Paired,
+}
+
 pub struct Rounder<'a> {
     gains: &'a [f32],
-    limit: f32,
+    range: ByteRange,
     zero: u8,
     row: Vec<f32>,
     spare: Vec<f32>,
 }
 
 impl<'a> Rounder<'a> {
-    /// Will multiply rows by `gains`, rotate them, and round them to within `±limit` of `zero`.
-    pub fn new(gains: &'a [f32], limit: f32, zero: u8) -> Self {
-        Self { gains, limit, zero, row: vec![0.0; gains.len()], spare: vec![0.0; gains.len()] }
+    /// Will multiply rows by `gains`, rotate them, and round them to a range around `zero`.
+    pub fn new(gains: &'a [f32], range: ByteRange, zero: u8) -> Self {
+        Self { gains, range, zero, row: vec![0.0; gains.len()], spare: vec![0.0; gains.len()] }
     }
 
     /// Returns the unit of the bytes, such that two rows' units turn their product back.
@@ -45,13 +54,37 @@ impl<'a> Rounder<'a> {
         }
         rotate(&mut self.row, &mut self.spare);
         // Floats without their signs are ordered as their bits are.
-        let largest = f32::from_bits(self.row.iter().fold(0, |largest, x| x.abs().to_bits().max(largest)));
-        let unit = (largest / self.limit).max(1e-30);
+        let mut largest = self.row.iter().fold(0, |largest, x| x.abs().to_bits().max(largest));
+        if self.range == ByteRange::Paired {
+            let pairs = self.row.as_chunks().0.iter();
+            largest = pairs.fold(largest, |largest, [a, b]| (a + b).abs().to_bits().max(largest));
+        }
+        let unit = (f32::from_bits(largest) / 127.0).max(1e-30);
         // Adding 1.5 × 2^23 leaves the nearest whole number in a float's lowest bits.
         let (inverse, offset) = (unit.recip(), 12_582_912.0 + f32::from(self.zero));
         for (byte, x) in bytes.iter_mut().zip(&self.row) {
             *byte = (x * inverse + offset).to_bits() as u8;
         }
         unit / (1 << (ROUNDS / 2)) as f32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn paired_weights_cannot_overflow_16_bits(row in prop::collection::vec(-9.0..9.0_f32, 96)) {
+            let mut bytes = [0; 96];
+            Rounder::new(&[1.0; 96], ByteRange::Paired, 0).round(&row, &mut bytes);
+            for &[a, b] in bytes.as_chunks().0 {
+                prop_assert!((255 * (i32::from(a as i8) + i32::from(b as i8))).abs() <= i16::MAX.into());
+            }
+        }
     }
 }

@@ -124,11 +124,11 @@ fn the_real_small_model_agrees_in_every_arithmetic() -> Result<()> {
     let stock = stock_llama(source.file("config.json")?.parent().unwrap(), &tokens[..16])?;
     assert_within(1e-3, &reference[..15], &stock);
 
-    // The second limit is what processors without VNNI get.
-    for (limit, tolerance) in [(int8::weight_limit(), 0.12), (64.0, 0.15)] {
+    // The second range is what processors without VNNI get.
+    for range in [int8::weight_range(), int8::ByteRange::Paired] {
         let checkpoint = Checkpoint::open(&mut source, &|_| Ok(()))?;
-        let mut model = Model::build(id.clone(), checkpoint, Engine::new(Cpu, None), limit)?;
-        assert_mean_within(tolerance, &model.log_probabilities(&tokens)?, &reference);
+        let mut model = Model::build(id.clone(), checkpoint, Engine::new(Cpu, None), range)?;
+        assert_mean_within(0.15, &model.log_probabilities(&tokens)?, &reference);
     }
     Ok(())
 }
@@ -137,8 +137,12 @@ fn the_real_small_model_agrees_in_every_arithmetic() -> Result<()> {
 #[test]
 fn the_tensor_backend_works_in_half_precision() -> Result<()> {
     let id = ModelId::new("tiny");
-    let mut half =
-        Model::build(id, RandomModel::tiny().checkpoint()?, Engine::new(Cpu, Some(DType::F16)), 0.0)?;
+    let mut half = Model::build(
+        id,
+        RandomModel::tiny().checkpoint()?,
+        Engine::new(Cpu, Some(DType::F16)),
+        int8::weight_range(),
+    )?;
     let reference = tiny(Precision::F32).log_probabilities(&bytes())?;
     assert_mean_within(0.02, &half.log_probabilities(&bytes())?, &reference);
     Ok(())

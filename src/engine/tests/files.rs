@@ -60,6 +60,8 @@ impl Converted {
         let metadata = shape.map(|(key, field)| (format!("{family}.{key}"), field)).collect();
         let mut converted = Self { folder, id, metadata, tensors };
         converted.set("general.architecture", Field::String(family.into()));
+        // Without this, Candle's Qwen3 rotates in f16.
+        converted.set("general.dtype", Field::U32(0));
         converted.set("tokenizer.ggml.model", Field::String("gpt2".into()));
         converted.set("tokenizer.ggml.tokens", texts(["<s>", "</s>", "1", "11", "a", "Ġ", "Ġa"]));
         converted
