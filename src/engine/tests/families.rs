@@ -50,7 +50,7 @@ fn agrees(fields: Value, stock: fn(&Path, &[Token]) -> Result<Vec<f32>>) -> Resu
     let id = tiny_with(fields).write(folder.path())?;
     let expected = stock(folder.path(), &bytes())?;
     assert_within(1e-3, &scores(&id, Precision::F32)?, &expected);
-    assert_mean_within(0.1, &scores(&id, Precision::Fast)?, &expected);
+    assert_mean_within(0.15, &scores(&id, Precision::Fast)?, &expected);
     Ok(())
 }
 

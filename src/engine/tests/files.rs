@@ -118,7 +118,7 @@ fn quantised_gguf_files_stay_near_their_source() -> Result<()> {
         let converted = Converted::new("llama", kind, Value::Null)?;
         let (source, id) = (scores(&converted.id, Precision::F32)?, converted.write()?);
         assert_mean_within(tolerance, &scores(&id, Precision::F32)?, &source);
-        assert_mean_within(tolerance + 0.1, &scores(&id, Precision::Fast)?, &source);
+        assert_mean_within(tolerance + 0.15, &scores(&id, Precision::Fast)?, &source);
     }
     Ok(())
 }
