@@ -1,4 +1,5 @@
 pub mod cli;
+pub mod compare;
 pub mod data;
 pub mod engine;
 pub mod export;

@@ -3,14 +3,16 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
 use super::headless::Meter;
+use super::model::Extraction;
 use crate::data::{self, Counts, Kind, Record, Score, printable};
-use crate::session::{Pack, Task};
+use crate::filter::RuleSet;
+use crate::session::Pack;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,37 +33,45 @@ pub struct Args {
     model: super::model::Args,
 }
 
+/// The records to score on: all of them, or a sample that depends on nothing else.
+pub fn gold(mut records: Vec<Record>, sample: Option<usize>, rules: &RuleSet) -> Vec<Record> {
+    if let Some(size) = sample {
+        records.shuffle(&mut rand::rngs::ChaCha8Rng::seed_from_u64(1));
+        records.truncate(size);
+    }
+    let symmetric = rules.symmetric();
+    records.iter_mut().for_each(|record| record.orient(&symmetric));
+    records
+}
+
 pub fn run(args: &Args) -> Result<()> {
     let pack = Pack::open(&args.source)?;
     let pack = if args.without_rules { pack.without_rules() } else { pack };
-    let data::Dataset { records: mut gold, notes, .. } = data::load(&args.gold)?;
+    let data::Dataset { records, notes, .. } = data::load(&args.gold)?;
     notes.iter().for_each(|note| eprintln!("note: {}", printable(note)));
     let is_labelled = |record: &Record| !(record.entities.is_empty() && record.unplaced.is_empty());
     ensure!(
-        gold.iter().any(is_labelled),
+        records.iter().any(is_labelled),
         "{} has no labelled mentions to score against",
         args.gold.display()
     );
-    if let Some(size) = args.sample {
-        gold.shuffle(&mut rand::rngs::ChaCha8Rng::seed_from_u64(1));
-        gold.truncate(size);
-    }
-    let (task, symmetric) = (pack.task(), pack.rules.symmetric());
-    gold.iter_mut().for_each(|record| record.orient(&symmetric));
+    let (task, all) = (pack.task(), gold(records, args.sample, &pack.rules));
+    let texts: Vec<_> = all.iter().map(|record| record.text.as_str()).collect();
 
-    let (mut extractor, meter, mut predicted) = (args.model.load(pack)?, Meter::new(), Vec::new());
-    for some in gold.chunks(64) {
-        meter.show(&Task {
-            what: "extracting",
-            done: predicted.len() as u64,
-            total: gold.len() as u64,
-            is_bytes: false,
-        });
-        predicted
-            .extend(extractor.extract(&some.iter().map(|record| record.text.as_str()).collect::<Vec<_>>())?);
-    }
+    let (mut extraction, meter, mut predicted) =
+        (args.model.load(pack, Some(&texts))?, Meter::new(), Vec::new());
+    let result = texts.chunks(64).try_for_each(|some| {
+        meter.ticker()("extracting", predicted.len(), texts.len())?;
+        extraction.extract(some).map(|records| predicted.extend(records))
+    });
     drop(meter);
+    extraction.report();
+    if predicted.is_empty() && result.is_err() {
+        return result;
+    }
 
+    // Answers that a server was paid for are scored, even if it then fails.
+    let gold = all[..predicted.len()].to_vec();
     let mut scores = vec![
         ("spans", Score::of_spans(&gold, &predicted)),
         ("entities", Score::of(&gold, &predicted, Kind::Entity)),
@@ -69,12 +79,10 @@ pub fn run(args: &Args) -> Result<()> {
     if task == Kind::Relation {
         scores.push(("relations", Score::of(&gold, &predicted, Kind::Relation)));
     }
-    let text = if args.json {
-        format!("{:#}", as_json(&scores, gold.len(), extractor.tokens_run()))
-    } else {
-        table(&scores)
-    };
-    Ok(writeln!(stdout(), "{text}")?)
+    let text =
+        if args.json { format!("{:#}", as_json(&scores, gold.len(), &extraction)) } else { table(&scores) };
+    writeln!(stdout(), "{text}")?;
+    result.with_context(|| format!("these figures cover only {} of {} records", gold.len(), all.len()))
 }
 
 /// Each score's total, then its labels. Spans have none.
@@ -101,9 +109,12 @@ fn table(scores: &[(&str, Score)]) -> String {
     lines.join("\n")
 }
 
-fn as_json(scores: &[(&str, Score)], records: usize, tokens: u64) -> Value {
+fn as_json(scores: &[(&str, Score)], records: usize, extraction: &Extraction) -> Value {
     let rounded = |value: f32| (f64::from(value) * 100.0).round() / 100.0;
-    let mut all = json!({"records": records, "model_tokens": tokens});
+    let mut all = json!({"records": records, "model_tokens": extraction.reading.tokens_run()});
+    if extraction.tally.tokens > 0 {
+        all["prompts"] = json!(extraction.tally);
+    }
     for score in scores {
         for (label, counts, interval) in rows(score) {
             let figures = json!({

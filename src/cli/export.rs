@@ -43,7 +43,7 @@ pub fn run(Args { session, format, output }: Args) -> Result<()> {
         }
         None => stdout().write_all(export::render(format, &entries, &state)?.as_bytes())?,
     }
-    if format.holds_sentences() {
+    if format.holds_sentences() || (format.is_folder() && state.settings.example.is_some()) {
         eprintln!("note: this export holds sentences from your data: share it only where you may share them");
     }
     Ok(())

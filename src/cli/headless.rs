@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::data::printable;
+use crate::reader::prompt::WAITING;
 use crate::session::{Command, Event, Handle, Mode, Options, Session, State, Task, Update};
 
 /// A progress bar that follows one task after another, and leaves nothing behind.
@@ -27,18 +28,34 @@ impl Meter {
             };
             self.0.set_style(ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()));
             self.0.reset();
+            if task.what == WAITING && self.0.is_hidden() {
+                self.say(WAITING);
+            }
             self.0.set_message(task.what);
         }
         self.0.set_length(task.total);
         self.0.set_position(task.done);
     }
 
-    fn say(&self, line: &str) {
+    pub fn ticker(&self) -> impl FnMut(&'static str, usize, usize) -> Result<()> {
+        |what, done, total| {
+            self.show(&Task { what, done: done as u64, total: total as u64, is_bytes: false });
+            Ok(())
+        }
+    }
+
+    pub fn say(&self, line: &str) {
         self.0.suspend(|| eprintln!("{}", printable(line)));
     }
 }
 
 pub fn run(session: Session, options: Options, commands: Vec<Command>) -> Result<()> {
+    let path = session.path().to_owned();
+    report(&follow(session, options, commands)?, &path)
+}
+
+/// Takes a session to its end, or to its next pause.
+pub fn follow(session: Session, options: Options, commands: Vec<Command>) -> Result<State> {
     let (path, mut state, meter) = (session.path().to_owned(), session.state().clone(), Meter::new());
     let (sender, updates) = mpsc::channel();
     let options = Options { mend: true, ..options };
@@ -54,13 +71,15 @@ pub fn run(session: Session, options: Options, commands: Vec<Command>) -> Result
                 None if status.mode == Mode::Paused => worker.send(Command::Quit),
                 None => {}
             },
+            Update::Failed(why) | Update::Ended(Some(why)) if state.settings.variant.is_served => {
+                bail!("{why}; the work so far is kept in {}", path.display())
+            }
             Update::Refused(why) | Update::Failed(why) | Update::Ended(Some(why)) => bail!(why),
             Update::Ended(None) => break,
             Update::Answer(..) => {}
         }
     }
-    drop(meter);
-    report(&state, &path)
+    Ok(state)
 }
 
 fn narrate(state: &State, event: &Event) -> Option<String> {

@@ -2,12 +2,15 @@
 
 mod apply;
 mod bench;
+mod compare;
 mod data;
 mod eval;
 mod export;
 mod headless;
 mod model;
 mod run;
+mod server;
+mod variant;
 
 use std::process::ExitCode;
 
@@ -51,6 +54,8 @@ enum Command {
     },
     /// Score a session or a pack against labelled sentences
     Eval(eval::Args),
+    /// Set methods, baselines and ablations side by side on one dataset
+    Compare(compare::Args),
     /// Summarise or convert a data file
     Data(data::Args),
     /// Time the engine on this machine
@@ -65,10 +70,14 @@ fn dispatch(command: Option<Command>) -> Result<()> {
         Some(Command::Run(args)) => run::run(args),
         Some(Command::Resume(args)) => run::resume(args),
         Some(Command::Apply { args, model }) => {
-            let mut extractor = model.load(Pack::open(&args.source)?)?;
-            let relations = extractor.pack.task() == crate::data::Kind::Relation;
-            apply::run(&args, relations, &mut |texts| extractor.extract(texts))
+            let pack = Pack::open(&args.source)?;
+            let relations = pack.task() == crate::data::Kind::Relation;
+            let mut reading = model.load(pack, None)?;
+            let result = apply::run(&args, relations, &mut |texts| reading.extract(texts));
+            reading.report();
+            result
         }
+        Some(Command::Compare(args)) => compare::run(&args),
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Eval(args)) => eval::run(&args),
         Some(Command::Data(args)) => data::run(&args),

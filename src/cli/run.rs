@@ -2,19 +2,26 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::headless;
 use crate::data::{Kind, printable};
 use crate::engine::{DEFAULT_MODEL, Device, ModelId, Precision};
 use crate::session::{
-    Change, Command, Data, NoChange, Options, Recording, Request, Session, Setup, State, rules_file,
+    Change, Command, Data, Method, NoChange, Options, Recording, Request, Session, Setup, State, Variant,
+    rules_file,
 };
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Task {
+pub enum Task {
     Entities,
     Relations,
+}
+
+impl Task {
+    pub fn kind(self) -> Kind {
+        if matches!(self, Self::Entities) { Kind::Entity } else { Kind::Relation }
+    }
 }
 
 #[derive(clap::Args)]
@@ -27,6 +34,8 @@ struct Manner {
     /// Run without the dashboard, as happens anyway without a terminal
     #[arg(long)]
     headless: bool,
+    #[command(flatten)]
+    server: super::server::Args,
 }
 
 #[derive(clap::Args)]
@@ -46,8 +55,11 @@ pub struct RunArgs {
     /// [default: relations, if the data has any]
     #[arg(long, value_enum)]
     task: Option<Task>,
-    #[arg(long, value_name = "ID|DIR|GGUF", default_value = DEFAULT_MODEL)]
-    model: String,
+    /// [default: vote; with --server, paper]
+    #[arg(long, value_enum)]
+    method: Option<Method>,
+    #[arg(long, value_name = "ID|DIR|GGUF", help = format!("[default: {DEFAULT_MODEL}; with --server, its only model]"))]
+    model: Option<String>,
     #[arg(long, value_enum, default_value_t)]
     precision: Precision,
     /// The most training sentences to read
@@ -56,9 +68,12 @@ pub struct RunArgs {
     /// The most dev sentences to read
     #[arg(long, value_name = "N", default_value_t = Request::MAX_DEV)]
     max_dev: usize,
-    /// Chooses the sample and its order
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    seed: u64,
+    /// Chooses the sample and its order [default: 1; for the paper's method, 42]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Sentences read in an iteration [default: a twelfth of them; for the paper's method, 4]
+    #[arg(long, value_name = "N", value_parser = super::variant::positive())]
+    batch: Option<usize>,
     /// Rules to start from
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
@@ -73,6 +88,8 @@ pub struct RunArgs {
     session: Option<PathBuf>,
     #[command(flatten)]
     manner: Manner,
+    #[command(flatten)]
+    paper: super::variant::Args,
 }
 
 #[derive(clap::Args)]
@@ -117,22 +134,35 @@ impl Manner {
 
 pub fn run(args: RunArgs) -> Result<()> {
     let task = args.task.or(args.demo.then_some(Task::Entities));
-    let setup = Setup::new(&Request {
+    let is_served = args.manner.server.is_given();
+    let method = args.method.unwrap_or(if is_served { Method::Paper } else { Method::Vote });
+    ensure!(
+        method == Method::Paper || !is_served,
+        "vote needs the local engine: --server goes with --method paper"
+    );
+    let mut setup = Setup::new(&Request {
         train: args.train.map_or(Data::Demo, Data::File),
         dev: args.dev,
         test: args.test,
-        task: task.map(|task| if matches!(task, Task::Entities) { Kind::Entity } else { Kind::Relation }),
-        model: args.model,
+        task: task.map(Task::kind),
+        model: args.model.clone().unwrap_or(DEFAULT_MODEL.to_owned()),
         precision: args.precision,
         max_train: args.max_train,
         max_dev: args.max_dev,
-        seed: args.seed,
+        seed: args.seed.unwrap_or(if method == Method::Paper { Variant::PAPER_SEED } else { 1 }),
         mutation: !args.no_mutation,
         rules: args.rules,
         symmetric: args.symmetric,
+        variant: Variant { is_served, batch: args.batch, ..args.paper.variant(method)? },
     })?;
+    let server = args.manner.server.connect(args.model.as_deref(), None)?;
+    if let Some(server) = &server {
+        setup.settings.model = server.model();
+        setup.notes.push(server.notice(&setup.paper_estimate().to_string()));
+    }
     let path = args.session.unwrap_or_else(|| Session::fresh_path(&setup.settings.name));
-    let options = Options { is_new: true, ..Options::default() };
+    // What a server was paid for is kept, however early the run fails.
+    let options = Options { is_new: !is_served, server, ..Options::default() };
     args.manner.launch(Session::create(&path, &setup)?, options, Vec::new(), &setup.notes)
 }
 
@@ -150,6 +180,16 @@ pub fn resume(args: ResumeArgs) -> Result<()> {
         }
         planned => planned.transpose().map(drop),
     };
+    // Nor must a server that cannot be used.
+    let connect = |state: &State| {
+        let (server, is_served) = (&args.manner.server, state.settings.variant.is_served);
+        ensure!(
+            is_served || !server.is_given(),
+            "this session runs on the local engine: --server needs a new run"
+        );
+        server.connect(args.model.as_deref().or(Some(&state.model.name)), None)
+    };
+    let server;
     let mut session = match (&args.at, &args.session) {
         (Some(at), Some(new)) => {
             let Recording { entries, state, .. } = Recording::read(&args.origin)?;
@@ -159,17 +199,20 @@ pub fn resume(args: ResumeArgs) -> Result<()> {
             let last = state.iterations().next_back().map_or(0, |(_, point)| point.iteration);
             let count = count.with_context(|| format!("there is no iteration {at}: the last is {last}"))?;
             check_import(&State::fold(&entries[..count])?)?;
+            server = connect(&state)?;
             Session::fork(Some(&args.origin), &entries[..count], new)?
         }
         _ => {
             let session = Session::open(&args.origin)?;
             check_import(session.state())?;
+            server = connect(session.state())?;
             session
         }
     };
     if args.train.is_some() || args.max_train.is_some() {
         notes.extend(session.supply(args.train.as_deref(), args.max_train)?);
     }
-    let options = Options { model: args.model.as_deref().map(ModelId::new), ..Options::default() };
+    notes.extend(server.iter().map(|server| server.notice(&session.state().paper_estimate().to_string())));
+    let options = Options { model: args.model.as_deref().map(ModelId::new), server, ..Options::default() };
     args.manner.launch(session, options, import.into_iter().map(Command::Change).collect(), &notes)
 }

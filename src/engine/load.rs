@@ -58,7 +58,7 @@ impl Model {
             engine,
             fingerprint,
             config,
-            vocabulary,
+            vocabulary: vocabulary.into(),
             chat,
             embeddings,
             head,

@@ -28,6 +28,7 @@ pub use hub::{DEFAULT_MODEL, Download, ModelId};
 pub use model::Model;
 pub use outlook::{Direction, Outlook};
 pub use vector::{add_scaled, dot};
+pub use vocabulary::Vocabulary;
 
 pub type Token = u32;
 

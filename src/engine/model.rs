@@ -1,6 +1,7 @@
 //! A loaded model: its tokenizer, and the scheduling of token paths into batches.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
@@ -21,7 +22,7 @@ pub struct Model {
     pub(super) engine: Engine,
     pub(super) fingerprint: u64,
     pub(super) config: Config,
-    pub(super) vocabulary: Vocabulary,
+    pub(super) vocabulary: Arc<Vocabulary>,
     pub(super) chat: Chat,
     pub(super) embeddings: Weight,
     pub(super) head: Weight,
@@ -78,6 +79,11 @@ impl Model {
     /// Control tokens inside a message stay text.
     pub fn chat(&self, messages: &[Message]) -> Result<Vec<Token>> {
         self.chat.tokens(&self.vocabulary, messages)
+    }
+
+    /// For encoding and decoding while the model is busy generating.
+    pub fn vocabulary(&self) -> Arc<Vocabulary> {
+        self.vocabulary.clone()
     }
 
     /// The tokens with which the model ends its turn.

@@ -21,6 +21,9 @@ pub struct Weight {
     pub mean: f32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub like: Option<Arc<str>>,
+    /// From the paper's filter, whose posterior is its next prior.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prior: Option<f32>,
 }
 
 pub(super) struct Particle {
@@ -127,7 +130,13 @@ impl<'a> Cloud<'a> {
     pub fn weights(&self) -> Vec<Weight> {
         let rules = self.particles.iter().map(Particle::settled);
         rules
-            .map(|rule| Weight { id: rule.id, strength: rule.strength, mean: rule.mean, like: rule.like })
+            .map(|rule| Weight {
+                id: rule.id,
+                strength: rule.strength,
+                mean: rule.mean,
+                like: rule.like,
+                prior: None,
+            })
             .collect()
     }
 }
@@ -163,12 +172,12 @@ impl RuleSet {
         let weights: std::collections::HashMap<_, _> =
             weights.iter().map(|weight| (weight.id, weight)).collect();
         for rule in &mut self.rules {
-            if let Some(weight) = weights
-                .get(&rule.id)
-                .filter(|w| (w.strength, w.mean, &w.like) != (rule.strength, rule.mean, &rule.like))
-            {
+            if let Some(weight) = weights.get(&rule.id).filter(|w| {
+                w.prior.is_some() || (w.strength, w.mean, &w.like) != (rule.strength, rule.mean, &rule.like)
+            }) {
                 let rule = Arc::make_mut(rule);
                 (rule.strength, rule.mean, rule.like) = (weight.strength, weight.mean, weight.like.clone());
+                rule.prior = weight.prior.unwrap_or(rule.prior);
             }
         }
     }

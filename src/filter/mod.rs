@@ -4,6 +4,7 @@
 mod cloud;
 mod lifts;
 mod observations;
+pub mod paper;
 mod resample;
 mod rules;
 mod slate;

@@ -11,6 +11,7 @@ mod mutation;
 mod pairs;
 mod passage;
 mod phrases;
+pub mod prompt;
 mod tagger;
 mod units;
 

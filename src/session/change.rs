@@ -120,6 +120,7 @@ impl State {
     /// A change in words and as a patch. New phrases in the patch have no mean yet.
     pub fn plan(&self, change: &Change) -> Result<(String, Patch)> {
         ensure!(self.phase != Phase::Starting, "there are no rules yet");
+        self.settings.variant.allow(change)?;
         let mut patch = Patch::default();
         let summary = match change {
             Change::Undo => {

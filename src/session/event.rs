@@ -6,6 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::patch::Patch;
+use super::predictions::Predictions;
+use super::variant::Variant;
 use crate::data::{Counts, Kind, Record};
 use crate::engine::{ModelId, Precision};
 use crate::filter::{Judgement, Label, Lifts, Phrase, Proposal, Rule, RuleSet, Slate, Standing, Weight};
@@ -21,6 +23,11 @@ pub struct Settings {
     pub seed: u64,
     pub mutation: bool,
     pub test: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Variant::is_default")]
+    pub variant: Variant,
+    /// The training sentence that the `prompt` reader shows as its example.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub example: Option<Record>,
 }
 
 /// The training sample, which lies beside the journal.
@@ -92,6 +99,8 @@ pub enum Event {
     Scored {
         lifts: Vec<(Phrase, Lifts)>,
     },
+    /// The `prompt` reader's answers on dev, for one rule set.
+    Predicted(Arc<Predictions>),
     /// An iteration begins, with this many sentences read in all.
     Observed {
         read: usize,

@@ -3,6 +3,7 @@
 
 mod change;
 mod command;
+mod estimate;
 mod event;
 mod evidence;
 mod folder;
@@ -10,22 +11,30 @@ mod journal;
 mod outcome;
 mod pack;
 mod patch;
+mod predictions;
+mod reading;
 pub mod rules_file;
 mod setup;
 mod state;
+mod variant;
 mod worker;
 
 pub use change::{Change, NoChange};
 pub use command::{Answer, Command, Mode, Query, Status, Task, Update};
+pub use estimate::Estimate;
 pub use event::{Entry, Event, Gating, Settings, Supply, Tested};
 pub use evidence::{Case, Evidence};
 pub use folder::{Session, file_stem, training_sample};
+pub(crate) use folder::{read_json, save};
 pub use journal::Recording;
 pub use outcome::{Effect, Flip, Outcome, Preview, flips};
 pub use pack::{Extractor, Pack};
 pub use patch::Patch;
+pub use predictions::Predictions;
+pub use reading::Reading;
 pub use setup::{Data, Request, Setup};
 pub use state::{Moment, Phase, Point, State, Step};
+pub use variant::{Method, Variant};
 pub use worker::{Handle, Options};
 
 /// The version of journals, rules files and packs that this release writes.

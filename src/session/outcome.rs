@@ -61,6 +61,9 @@ impl State {
     }
 
     pub fn outcome_of(&self, rules: &RuleSet) -> Option<Outcome> {
+        if self.settings.variant.is_prompted() {
+            return self.prompted_outcome(rules);
+        }
         let (ballot, slate, task) = (self.ballot(rules)?, self.slate.as_ref()?, self.settings.task);
         let verdicts = ballot.verdicts();
         let predicted = ballot.records(&verdicts);

@@ -5,13 +5,17 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{Session, read_json};
+use super::event::Settings;
+use super::folder::{Session, read_json, training_sample};
 use super::journal::Recording;
+use super::reading::Reading;
 use super::rules_file;
-use super::state::State;
+use super::state::{Phase, State, linked};
+use super::variant::Variant;
 use crate::data::{Kind, Record};
 use crate::engine::{Download, Hardware, Model, ModelId, Precision};
 use crate::filter::RuleSet;
+use crate::reader::prompt::{self, Prompter, Recipe, Style};
 use crate::reader::{Finder, Gate, Memo, Reader};
 
 const MANIFEST: &str = "pack.json";
@@ -30,6 +34,11 @@ struct Manifest {
     model: ModelId,
     fingerprint: u64,
     precision: Precision,
+    #[serde(default, skip_serializing_if = "Variant::is_default")]
+    variant: Variant,
+    /// The one sentence that the paper's method cannot do without.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    example: Option<Record>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,7 +50,10 @@ struct Fitted {
 #[derive(Clone)]
 pub struct Pack {
     manifest: Manifest,
-    fitted: Fitted,
+    /// None for the paper's method.
+    fitted: Option<Fitted>,
+    /// For the `prompt` reader. With rules learned by vote, only their session has one.
+    example: Option<Record>,
     pub rules: RuleSet,
 }
 
@@ -57,15 +69,18 @@ impl Pack {
         }
         super::check_format("pack", read_json::<Version>(&path)?.format)
             .with_context(|| path.display().to_string())?;
-        let rules = folder.join(RULES);
-        let rules = rules_file::complete(&rules.display().to_string(), &rules_file::load(&rules)?)?;
-        let (manifest, fitted): (Manifest, Fitted) = (read_json(&path)?, read_json(&folder.join(FINDER))?);
+        let (manifest, rules): (Manifest, _) = (read_json(&path)?, folder.join(RULES));
+        let has_finder = !manifest.variant.is_prompted();
+        let rules =
+            rules_file::complete(&rules.display().to_string(), &rules_file::load(&rules)?, has_finder)?;
+        let fitted: Option<Fitted> = has_finder.then(|| read_json(&folder.join(FINDER))).transpose()?;
+        ensure!(manifest.example.iter().all(linked), "{}: its example is damaged", path.display());
         ensure!(super::is_plain(&manifest.model), "{}: that is not a model's revision", path.display());
         ensure!(
-            fitted.finder.finds_pairs() == (manifest.task == Kind::Relation),
+            fitted.iter().all(|fitted| fitted.finder.finds_pairs() == (manifest.task == Kind::Relation)),
             "{shown}: {FINDER} does not belong with {MANIFEST}"
         );
-        Ok(Self { manifest, fitted, rules })
+        Ok(Self { example: manifest.example.clone(), manifest, fitted, rules })
     }
 
     /// The rules of `state`, with their finder from the session's folder.
@@ -76,29 +91,48 @@ impl Pack {
                 folder.display()
             )
         };
-        let (fingerprint, task) = (state.fingerprint.with_context(advice)?, state.settings.task);
-        let gate = Session::gate(folder, state.gating.as_ref().with_context(advice)?).with_context(advice)?;
-        let finder = Session::finder(folder, state.found_by.0).with_context(advice)?;
-        let (model, precision) = (state.model.clone(), state.settings.precision);
+        let Settings { task, precision, variant, example, .. } = Settings::clone(&state.settings);
+        ensure!(!variant.is_prompted() || state.phase != Phase::Starting, "the session has no rules yet");
+        let (model, fingerprint) = (state.model.clone(), state.fingerprint.with_context(advice)?);
+        let fit = || {
+            let gate =
+                Session::gate(folder, state.gating.as_ref().with_context(advice)?).with_context(advice)?;
+            anyhow::Ok(Fitted {
+                finder: Session::finder(folder, state.found_by.0).with_context(advice)?,
+                gate,
+            })
+        };
+        let from_sample = || prompt::example(&training_sample(Some(folder), state).ok()?, task).cloned();
         Ok(Self {
-            manifest: Manifest { format: super::FORMAT, task, model, fingerprint, precision },
-            fitted: Fitted { finder, gate },
+            example: example.clone().or_else(from_sample),
+            manifest: Manifest {
+                format: super::FORMAT,
+                task,
+                model,
+                fingerprint,
+                precision,
+                variant,
+                example,
+            },
+            fitted: (!variant.is_prompted()).then(fit).transpose()?,
             rules: state.rules.clone(),
         })
     }
 
     /// The name and content of each of its files.
-    pub fn files(&self) -> Result<[(&'static str, String); 3]> {
-        Ok([
-            (RULES, rules_file::write(&self.rules)?),
-            (FINDER, serde_json::to_string(&self.fitted)?),
-            (MANIFEST, serde_json::to_string_pretty(&self.manifest)? + "\n"),
-        ])
+    pub fn files(&self) -> Result<Vec<(&'static str, String)>> {
+        let mut files = vec![(RULES, rules_file::write(&self.rules)?)];
+        if let Some(fitted) = &self.fitted {
+            files.push((FINDER, serde_json::to_string(fitted)?));
+        }
+        files.push((MANIFEST, serde_json::to_string_pretty(&self.manifest)? + "\n"));
+        Ok(files)
     }
 
     /// The same finder, with a plain classifier in place of the rules.
     pub(crate) fn without_rules(self) -> Self {
-        Self { rules: self.fitted.gate.wordless(&self.rules), ..self }
+        let bare = RuleSet { rules: Vec::new(), ..self.rules.clone() };
+        Self { rules: self.fitted.as_ref().map_or(bare, |fitted| fitted.gate.wordless(&self.rules)), ..self }
     }
 
     pub fn task(&self) -> Kind {
@@ -109,7 +143,38 @@ impl Pack {
         self.manifest.precision
     }
 
-    /// Loads the pack's model, or a copy of it from another place.
+    pub fn model(&self) -> &ModelId {
+        &self.manifest.model
+    }
+
+    pub fn variant(&self) -> &Variant {
+        &self.manifest.variant
+    }
+
+    /// How the `prompt` reader asks with these rules, on any model.
+    pub fn recipe(&self) -> Recipe {
+        Recipe { task: self.task(), rules: self.rules.clone(), style: Style::Listed(self.example.clone()) }
+    }
+
+    /// Readies the `prompt` reader on the pack's own model, or on any other local one.
+    pub fn load_prompted(
+        &self,
+        other: Option<&str>,
+        hardware: Hardware,
+        download: Download,
+    ) -> Result<Reading> {
+        ensure!(
+            other.is_some() || !self.variant().is_served,
+            "these rules were learned on a server: name one with --server, or a local model with --model"
+        );
+        let model = Model::load(&other.map_or(self.model().clone(), ModelId::new), hardware, download)?;
+        if other.is_none() {
+            check_model(&model, self.model(), self.manifest.fingerprint)?;
+        }
+        Ok(Reading::prompted(Prompter::new(model), self.recipe()))
+    }
+
+    /// Readies the `vote` reader. Loads the pack's model, or a copy of it from another place.
     pub fn load(self, model: Option<&str>, hardware: Hardware, download: Download) -> Result<Extractor> {
         let id = model.map_or(self.manifest.model.clone(), ModelId::new);
         let model = Model::load(&id, hardware, download)?;
@@ -122,7 +187,7 @@ pub(super) fn check_model(model: &Model, expected: &ModelId, fingerprint: u64) -
     ensure!(
         model.fingerprint() == fingerprint,
         "{} does not have the weights of {} that these rules were learned on: to use the rules with it, \
-         export them and start a run with --rules",
+         export them and start a run with --rules, or give `eval` and `apply` --reader prompt",
         model.id().name,
         expected.name
     );
@@ -138,7 +203,8 @@ pub struct Extractor {
 impl Extractor {
     /// One record for each text, in order. Many texts at once are several times faster than one by one.
     pub fn extract(&mut self, texts: &[&str]) -> Result<Vec<Record>> {
-        let Fitted { finder, gate } = &self.pack.fitted;
+        let Fitted { finder, gate } =
+            self.pack.fitted.as_ref().context("the paper's method has no finder to vote with")?;
         self.reader.extract(finder, gate, &self.pack.rules, texts)
     }
 

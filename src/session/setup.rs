@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::event::Settings;
 use super::rules_file;
 use super::state::State;
+use super::variant::Variant;
 use crate::data::{self, Dataset, Kind, Record};
 use crate::engine::{DEFAULT_MODEL, ModelId, Precision};
 use crate::filter::{NONE, RuleSet};
@@ -36,6 +37,7 @@ pub struct Request {
     pub mutation: bool,
     pub rules: Option<PathBuf>,
     pub symmetric: Vec<String>,
+    pub variant: Variant,
 }
 
 impl Request {
@@ -56,6 +58,7 @@ impl Request {
             mutation: true,
             rules: None,
             symmetric: Vec::new(),
+            variant: Variant::default(),
         }
     }
 }
@@ -190,8 +193,18 @@ impl Setup {
             seed: *seed,
             mutation: request.mutation,
             test: request.test.as_deref().map(std::path::absolute).transpose()?,
+            variant: request.variant,
+            example: None,
         };
-        Ok(Self { settings, train, dev, rules, source, notes })
+        let mut setup = Self { settings, train, dev, rules, source, notes };
+        setup.choose_example();
+        Ok(setup)
+    }
+
+    /// Picks the `prompt` reader's example, for a method that uses it.
+    pub fn choose_example(&mut self) {
+        let example = crate::reader::prompt::example(&self.train, self.settings.task);
+        self.settings.example = example.filter(|_| self.settings.variant.is_prompted()).cloned();
     }
 
     /// About how many tokens the run puts through the model.

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::event::{Entry, Event, Gating, Settings, Supply, Tested};
 use super::patch::Patch;
+use super::predictions::Predictions;
 use crate::data::{Kind, Record, Span};
 use crate::engine::ModelId;
 use crate::filter::{Lifts, Phrase, Proposal, Rule, RuleId, RuleSet, Slate, SpanCandidate, Standing, Weight};
@@ -62,6 +63,8 @@ pub struct State {
     pub engine: String,
 
     pub supply: Supply,
+    /// The iteration in which that came.
+    pub supplied_at: u32,
     /// With the person's corrections.
     pub dev: Arc<Vec<Record>>,
     /// Sentences that the person added to training.
@@ -75,6 +78,8 @@ pub struct State {
     /// None until the slate has been judged.
     pub gating: Option<Gating>,
     pub lifts: Arc<HashMap<Phrase, Lifts>>,
+    /// The `prompt` reader has no candidates and no lifts, but these, by the digest of their rules.
+    pub predictions: Arc<HashMap<u64, Arc<Predictions>>>,
 
     pub phase: Phase,
     pub iteration: u32,
@@ -110,6 +115,7 @@ impl State {
             fingerprint: None,
             engine: String::new(),
             supply: Supply::default(),
+            supplied_at: 0,
             dev: dev.clone(),
             examples: Arc::default(),
             rehearsals: None,
@@ -117,6 +123,7 @@ impl State {
             slate: None,
             gating: None,
             lifts: Arc::default(),
+            predictions: Arc::default(),
             phase: Phase::Starting,
             iteration: 0,
             read: 0,
@@ -153,6 +160,12 @@ impl State {
         if entry.event.may_change_predictions() {
             (self.standing, self.tested) = (entry.dev, None);
         }
+        // The predictions for a change come after it.
+        if matches!(entry.event, Event::Predicted(_))
+            && let Some(point) = self.history.last_mut().filter(|point| point.dev.is_none())
+        {
+            Arc::make_mut(point).dev = entry.dev;
+        }
         // The first particles get their point once dev can be scored.
         let is_first =
             entry.dev.is_some() && self.history.iter().all(|point| point.moment != Moment::Iteration);
@@ -175,6 +188,7 @@ impl State {
             Event::Started { .. } => {}
             Event::Supplied { supply, labels } => {
                 (self.supply, self.rules.labels, self.rehearsals) = (supply.clone(), labels.clone(), None);
+                self.supplied_at = self.iteration;
                 if self.phase != Phase::Starting {
                     self.phase = Phase::Resampled;
                 }
@@ -205,6 +219,9 @@ impl State {
                 self.gating = Some(gating.clone());
             }
             Event::Scored { lifts } => Arc::make_mut(&mut self.lifts).extend(lifts.iter().cloned()),
+            Event::Predicted(predictions) => {
+                Arc::make_mut(&mut self.predictions).insert(predictions.rules, predictions.clone());
+            }
             Event::Observed { read } => {
                 (self.read, self.iteration, self.phase) = (*read, self.iteration + 1, Phase::Observed)
             }
@@ -292,6 +309,8 @@ impl State {
                 Event::Started { settings, dev, rules } => {
                     self.supply.generation == 0
                         && super::is_plain(&settings.model)
+                        && settings.variant.is_sound()
+                        && settings.example.iter().all(linked)
                         && rules.vetoes.iter().all(|veto| veto.label < labels)
                         && dev.iter().all(linked)
                         && labelled(&mut rules.rules.iter().map(|rule| &**rule))
@@ -323,6 +342,10 @@ impl State {
                 Event::Gated { judgements, .. } => self.slate.as_ref().is_some_and(|slate| {
                     [slate.spans.len(), slate.pairs.len()] == judgements.each_ref().map(Vec::len)
                 }),
+                Event::Predicted(predictions) => {
+                    predictions.records.len() == self.dev.len()
+                        && predictions.on(&self.dev).all(|record| linked(&record))
+                }
                 Event::Observed { read } => *read <= self.supply.sentences,
                 Event::Proposed { proposal } => {
                     proposal.swaps.iter().all(|swap| swap.label < labels)
@@ -377,7 +400,14 @@ impl Event {
         use Event::*;
         matches!(
             self,
-            Found { .. } | Gated { .. } | Weighed { .. } | Resampled | Changed { .. } | Undone | Redone
+            Found { .. }
+                | Gated { .. }
+                | Predicted(_)
+                | Weighed { .. }
+                | Resampled
+                | Changed { .. }
+                | Undone
+                | Redone
         )
     }
 }

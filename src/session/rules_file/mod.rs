@@ -117,7 +117,7 @@ pub fn write(rules: &RuleSet) -> Result<String> {
         let line = |rule: &&Arc<Rule>| Line {
             text: rule.text.to_string(),
             weight: Some(significant(rules.weight(rule), 5)),
-            mean: Some(rule.mean),
+            mean: Some(rule.mean).filter(|&mean| mean > 0.0),
             like: rule.like.clone(),
             pinned: rule.pinned.then_some(true),
             fixed: rule.fixed,

@@ -161,11 +161,11 @@ fn numbered(first: RuleId) -> impl FnMut(Rule, Option<bool>) -> Rule {
 }
 
 /// The rules of a pack, exactly as they stand.
-pub fn complete(name: &str, yaml: &str) -> Result<RuleSet> {
+pub fn complete(name: &str, yaml: &str, needs_means: bool) -> Result<RuleSet> {
     let mut number = numbered(1);
     let (rules, listed) = read(&RuleSet::default(), name, yaml, |rule, stated| number(rule, stated.pinned))?;
     ensure!(!rules.rules.is_empty(), "{name}, line 1: there are no rules");
-    if let Some(rule) = rules.rules.iter().find(|rule| rule.mean == 0.0) {
+    if let Some(rule) = rules.rules.iter().find(|rule| needs_means && rule.mean == 0.0) {
         bail!(
             "{}: \"{}\" has not been measured: bring it back with `bcl resume --rules`, and export again",
             at(name, &listed[&rule.label]),

@@ -128,7 +128,7 @@ impl Worker {
     }
 
     /// A run that nobody has touched ends on its best iteration.
-    fn finish(&mut self) -> Result<()> {
+    pub(super) fn finish(&mut self) -> Result<()> {
         let state = self.state().clone();
         let judged = |(at, point): (usize, &crate::session::Point)| {
             Some((at, state.outcome_of(&point.rules)?.standing))

@@ -8,10 +8,13 @@ mod dev;
 mod learning;
 mod link;
 mod mutants;
+mod paper;
+mod prompted;
 mod steering;
 mod training;
 
 use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 
 use anyhow::Result;
@@ -21,6 +24,7 @@ use super::event::Event;
 use super::folder::Session;
 use super::state::{Phase, State};
 use crate::engine::{Device, Hardware, Model, ModelId};
+use crate::reader::prompt::{Identity, LanguageModel, Server};
 use crate::reader::{Memo, Reader};
 use link::{Interrupted, Link};
 
@@ -35,6 +39,8 @@ pub struct Options {
     pub is_new: bool,
     /// Fits a lost finder again at once. Otherwise that waits until something needs it.
     pub mend: bool,
+    /// For a session whose model is a server's. It comes from the command line, never from a file.
+    pub server: Option<Server>,
 }
 
 /// The sending end of a worker. Dropping it ends the worker, as `Quit` does.
@@ -60,6 +66,7 @@ impl Handle {
         let link = Link::new(inbox, sink.clone(), mode, options.review, &session.state);
         std::thread::spawn(move || {
             let worker = Worker {
+                prompted: prompted::Prompted::new(&session.state),
                 session,
                 options,
                 link,
@@ -92,6 +99,7 @@ struct Worker {
     reader: Option<Reader>,
     training: training::Training,
     dev: dev::Dev,
+    prompted: prompted::Prompted,
     queries: Vec<Query>,
     testing: Option<steering::Testing>,
 }
@@ -115,7 +123,10 @@ impl Worker {
     fn run(mut self) -> Result<()> {
         let mut needs_mending = self.needs_mending();
         loop {
-            let has_errand = needs_mending || !self.queries.is_empty() || self.testing.is_some();
+            let has_errand = needs_mending
+                || self.prompted.is_behind
+                || !self.queries.is_empty()
+                || self.testing.is_some();
             let is_idle = self.link.mode == Mode::Paused && !has_errand;
             let result = match self.link.next_command(is_idle) {
                 Some(Command::Quit) => return Ok(()),
@@ -129,7 +140,9 @@ impl Worker {
                     mended
                 }
                 None if !self.queries.is_empty() => self.answer(),
+                None if self.prompted.is_behind => self.keep_up(),
                 None if self.testing.is_some() => self.test(),
+                None if self.is_prompted() => self.advance_paper(),
                 None => self.advance(),
             };
             match result {
@@ -182,26 +195,43 @@ impl Worker {
         &self.session.state
     }
 
+    fn count_tokens(&mut self) {
+        self.link.tokens_run =
+            self.reader.as_ref().map_or(self.link.tokens_run, |reader| reader.model.tokens_run());
+    }
+
     fn record(&mut self, event: Event) -> Result<()> {
-        self.link.tokens_run = self.reader.as_ref().map_or(0, |reader| reader.model.tokens_run());
+        self.count_tokens();
+        let event = self.state().settings.variant.restrain(&self.state().rules, event);
         let entry = self.session.record(event, self.link.ms(), self.link.tokens())?;
         self.link.send(Update::Entry(Arc::new(entry)));
         Ok(())
     }
 
-    fn load(&mut self) -> Result<Reader> {
+    fn load_model(&self) -> Result<Model> {
         self.link.report("loading the model", 0, 0);
-        let state = self.state().clone();
+        let state = self.state();
         let hardware = Hardware { device: self.options.device, precision: state.settings.precision };
         let model =
             Model::load(self.options.model.as_ref().unwrap_or(&state.model), hardware, self.link.download())?;
-        let (id, fingerprint, engine) = (model.id().clone(), model.fingerprint(), model.engine().to_owned());
-        super::pack::check_model(&model, &state.model, state.fingerprint.unwrap_or(fingerprint))?;
-        let memo = self.session.cache_file(fingerprint, &engine).map(|file| Memo::kept_in(&file));
-        if (&id, &engine) != (&state.model, &state.engine) {
-            self.record(Event::Loaded { model: id, fingerprint, engine })?;
+        super::pack::check_model(&model, &state.model, state.fingerprint.unwrap_or(model.fingerprint()))?;
+        Ok(model)
+    }
+
+    /// Records which model it is, if that is news, and says where its answers are kept.
+    fn introduce(&mut self, model: &dyn LanguageModel) -> Result<Option<PathBuf>> {
+        let Identity { model, fingerprint, engine } = model.identity();
+        let cache = self.session.cache_file(fingerprint, &engine);
+        if (&model, &engine) != (&self.state().model, &self.state().engine) {
+            self.record(Event::Loaded { model, fingerprint, engine })?;
         }
-        Reader::new(model, state.settings.task, memo.unwrap_or_default())
+        Ok(cache)
+    }
+
+    fn load(&mut self) -> Result<Reader> {
+        let model = self.load_model()?;
+        let memo = self.introduce(&model)?.map(|file| Memo::kept_in(&file));
+        Reader::new(model, self.state().settings.task, memo.unwrap_or_default())
     }
 
     /// The model, and the parts of the worker that keep what it has read.

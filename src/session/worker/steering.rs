@@ -21,6 +21,9 @@ pub struct Testing {
 impl Worker {
     /// A change as a patch whose new phrases are measured, and the state that it leads to.
     fn prepare(&mut self, change: &Change) -> Result<(String, Patch, State)> {
+        if self.is_prompted() {
+            return self.prepare_prompted(change);
+        }
         let state = self.state().clone();
         let (summary, mut patch) = state.plan(change)?;
         for kind in [Kind::Entity, Kind::Relation] {
@@ -68,6 +71,7 @@ impl Worker {
             _ => Event::Changed { summary, patch: Arc::new(patch), by_hand },
         });
         events.into_iter().try_for_each(|event| self.record(event))?;
+        self.prompted.is_behind = self.is_prompted();
         // A review must show what will happen to the rules as they are now.
         if was_in_review && self.link.mode == Mode::Paused {
             self.link.mode = Mode::Stepping;
@@ -88,6 +92,9 @@ impl Worker {
     }
 
     fn reply(&mut self, query: &Query) -> Result<Answer> {
+        if self.is_prompted() {
+            return self.reply_prompted(query);
+        }
         let state = self.state().clone();
         Ok(match query {
             Query::Preview(change) => {
@@ -130,6 +137,9 @@ impl Worker {
     }
 
     fn extract(&mut self, rules: &RuleSet, texts: &[&str]) -> Result<Vec<Record>> {
+        if self.is_prompted() {
+            return Ok(self.extract_prompted(rules, texts)?.0);
+        }
         anyhow::ensure!(self.state().slate.is_some(), "the finder has not been fitted yet");
         self.fit_finder()?;
         self.score_dev(&[])?;
@@ -143,7 +153,8 @@ impl Worker {
 
     pub(super) fn begin_test(&mut self) -> Result<()> {
         let state = self.state();
-        anyhow::ensure!(state.slate.is_some(), "the finder has not been fitted yet");
+        anyhow::ensure!(state.slate.is_some() || self.is_prompted(), "the finder has not been fitted yet");
+        anyhow::ensure!(state.phase != Phase::Starting, "there are no rules yet");
         let path = state.settings.test.as_ref().context("this run has no test file: use `bcl eval`")?;
         let (mut gold, symmetric) = (data::load(path)?.records, state.rules.symmetric());
         gold.iter_mut().for_each(|record| record.orient(&symmetric));
@@ -168,7 +179,7 @@ impl Worker {
         let (rules, next) = (rules.clone(), gold[predicted.len()..].iter().take(SENTENCES));
         let texts: Vec<_> = next.map(|record| record.text.clone()).collect();
         let found = self.extract(&rules, &texts.iter().map(String::as_str).collect::<Vec<_>>())?;
-        self.link.tokens_run = self.reader.as_ref().map_or(0, |reader| reader.model.tokens_run());
+        self.count_tokens();
         self.testing.iter_mut().for_each(|testing| testing.predicted.extend(found.iter().cloned()));
         Ok(())
     }

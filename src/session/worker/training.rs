@@ -75,7 +75,9 @@ impl Training {
     pub fn next_batch(&self, state: &State) -> usize {
         let total = self.records.len();
         if state.read > 0 {
-            return total.min(state.read + total.div_ceil(BATCHES).max(SMALLEST_BATCH));
+            return total.min(state.read.saturating_add(
+                state.settings.variant.batch.unwrap_or(total.div_ceil(BATCHES).max(SMALLEST_BATCH)),
+            ));
         }
         let rules = &state.rules;
         let mut wanted: Vec<_> =
