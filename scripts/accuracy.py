@@ -23,7 +23,7 @@ TEST_SENTENCES = 500
 BANDS = [(0.4, 0.6), (0.6, 0.85), (0.85, 0.95), (0.95, 1.01)]
 UNRELATED = """pebble whisper ladder candle thunder pillow velvet spoon puzzle shadow mirror anchor blanket
 feather needle ribbon bucket carpet marble hammer curtain button envelope basket lantern saddle whistle barrel
-sponge chimney pencil wagon balloon cushion drawer fence glove hook jar kite""".split()
+sponge chimney pencil wagon balloon cushion drawer fence glove hook jar kite"""
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Bench:
     def unrelated(self) -> Path:
         """Ten pinned rules a label leave no room for the model's own."""
         labels = {
-            label: {"rules": [{"text": text, "pinned": True} for text in UNRELATED[at::4]]}
+            label: {"rules": [{"text": text, "pinned": True} for text in UNRELATED.split()[at::4]]}
             for at, label in enumerate(["LOC", "MISC", "ORG", "PER"])
         }
         rules = self.kept("unrelated.yaml", lambda: json.dumps({"labels": labels}))

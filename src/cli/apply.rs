@@ -157,7 +157,9 @@ impl Feed {
                 turns.next() != Some(shard.number) || sender.send(Ok((document, end))).is_ok()
             };
             // If nobody listens, the job has already ended with an error of its own.
-            inputs.read(offer).or_else(|error| sender.send(Err(error))).ok();
+            if let Err(error) = inputs.read(offer) {
+                sender.send(Err(error)).ok();
+            }
         });
         Feed { items, reader: Some(reader), held: None, passed: 0 }
     }

@@ -41,7 +41,8 @@ pub fn mistakes(gold: &[Record], predicted: &[Record], kind: Kind) -> Vec<Mistak
             .collect();
 
         // Exact offsets pair first, so that a nested neighbour cannot take their partner.
-        let tests: [(_, fn(Span, Span) -> bool); 2] =
+        type Test = fn(Span, Span) -> bool;
+        let tests: [(_, Test); 2] =
             [(MistakeClass::Label, |a, b| a == b), (MistakeClass::Boundary, Span::overlaps)];
         for (class, agree) in tests {
             for mistake in found.iter_mut().filter(|mistake| mistake.predicted.is_none()) {

@@ -1,6 +1,6 @@
 //! What the filter has seen of the training data.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::rules::{Rule, RuleSet, significant};
@@ -14,6 +14,8 @@ pub struct Observations {
     pub kind: Kind,
     /// Each candidate's label.
     pub gold: Vec<usize>,
+    /// The sentence that each is in.
+    pub sentences: Vec<usize>,
     /// For each phrase, the probability that the model's answer for each candidate starts with it.
     pub affinities: HashMap<Arc<str>, Vec<f32>>,
 }
@@ -27,22 +29,24 @@ impl Observations {
         if (0.5..2.0).contains(&(rule.mean / mean)) { rule.mean } else { significant(mean, 2) }
     }
 
-    /// The candidates of a label that a phrase describes, by their affinity.
-    fn described(&self, text: &str, label: usize) -> impl Iterator<Item = f32> {
-        let ours = self.affinities[text].iter().zip(&self.gold).filter(move |&(_, &gold)| gold == label);
-        ours.map(|(&affinity, _)| affinity).filter(|&affinity| affinity >= DESCRIBES)
+    /// In how many sentences a phrase describes a candidate of a label.
+    fn described(&self, text: &str, label: usize) -> usize {
+        let affinities = &self.affinities[text];
+        let ours = (0..self.gold.len()).filter(|&at| self.gold[at] == label && affinities[at] >= DESCRIBES);
+        ours.map(|at| self.sentences[at]).collect::<HashSet<_>>().len()
     }
 
-    /// Whether a rule describes enough of its label's candidates to be more than a fluke.
-    pub(super) fn supports(&self, rule: &Rule) -> bool {
+    /// Whether a rule belongs to its label: it fits there best, and too often to be a fluke or an echo
+    /// of one mention's own words.
+    pub(super) fn supports(&self, rules: &RuleSet, rule: &Rule) -> bool {
         let candidates = self.gold.iter().filter(|&&gold| gold == rule.label).count();
-        self.described(&rule.text, rule.label).count() >= (candidates / 6).clamp(1, 3)
+        self.described(&rule.text, rule.label) >= (1 + candidates / 12).min(3)
+            && self.home(rules, &rule.text) == Some(rule.label)
     }
 
     /// Sets a rule's mean and what it is like.
     pub fn measure(&self, rules: &RuleSet, rule: &mut Rule) {
-        let home =
-            self.home(rules, &rule.text).filter(|&home| self.described(&rule.text, home).next().is_some());
+        let home = self.home(rules, &rule.text).filter(|&home| self.described(&rule.text, home) > 0);
         (rule.mean, rule.like) = (self.mean(rule), home.map(|home| rules.labels[home].name.as_str().into()));
     }
 

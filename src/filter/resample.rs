@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cloud::{Cloud, Particle, SETTLING_STEPS, Weight};
 use super::observations::Observations;
-use super::rules::{Rule, RuleId, RuleSet};
+use super::rules::{Origin, Rule, RuleId, RuleSet};
 use super::wording;
 
 pub const RULES_PER_LABEL: usize = 10;
@@ -70,16 +70,19 @@ pub fn resample(
     next_id: &mut RuleId,
     proposal: &mut Proposal,
 ) {
-    let at_home = |rule: &Rule| seen.home(rules, &rule.text) == Some(rule.label);
+    let at_home = |rule: &Rule| seen.supports(rules, rule);
     let mut taken: HashSet<_> = rules.of_kind(seen.kind).map(|rule| wording::key(&rule.text)).collect();
     let mut waiting: Vec<_> = challengers
         .iter()
-        .filter(|rule| !rules.is_vetoed(rule.label, &rule.text) && at_home(rule) && seen.supports(rule))
+        .filter(|rule| !rules.is_vetoed(rule.label, &rule.text) && at_home(rule))
         .filter(|rule| taken.insert(wording::key(&rule.text)))
         .map(|rule| Particle::new(rules, rule, seen))
         .collect();
-    let strays: HashSet<_> =
-        rules.of_kind(seen.kind).filter(|rule| !at_home(rule)).map(|rule| rule.id).collect();
+    let strays: HashSet<_> = rules
+        .of_kind(seen.kind)
+        .filter(|rule| rule.origin != Origin::Name && !at_home(rule))
+        .map(|rule| rule.id)
+        .collect();
 
     let mut cloud = Cloud::new(rules, seen);
     let (first_new, mut changed) = (*next_id, false);

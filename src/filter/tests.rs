@@ -22,7 +22,12 @@ fn rule_set(rules: &[(usize, &str)]) -> RuleSet {
 fn observations(phrases: &[(&str, f32, f32)]) -> Observations {
     let column = |&(text, place, team): &(&str, f32, f32)| (text.into(), [[place; 10], [team; 10]].concat());
     let gold = [[PLACE; 10], [TEAM; 10]].concat();
-    Observations { kind: Kind::Entity, gold, affinities: phrases.iter().map(column).collect() }
+    Observations {
+        kind: Kind::Entity,
+        gold,
+        sentences: (0..20).collect(),
+        affinities: phrases.iter().map(column).collect(),
+    }
 }
 
 fn resampled(rules: &RuleSet, seen: &Observations, challengers: &[(usize, &str)]) -> RuleSet {

@@ -27,17 +27,19 @@ Sentence:"#;
 
 const RELATION_PREAMBLE: &str = r#"Say what kind of thing each quoted phrase is in its sentence, and how one is related to another.
 
-Sentence: Last spring Volvo bought Polestar and moved 900 jobs to Texas.
+Sentence: Last spring Volvo, a unit of Geely, bought Polestar and moved 900 jobs to Texas.
 "Texas" - type: state
 "Volvo" - type: car maker
-"Volvo" to "Polestar" - relation: owner of
-"Polestar" to "Texas" - relation: unrelated
+"Volvo" ... "Polestar" - verb: bought
+"Volvo" ... "Geely" - verb: owned by
+"900 jobs" ... "Texas" - verb: moved to
 
 Sentence: Ines Carvalho, who starred in Hamlet, took penicillin for her tonsillitis.
 "penicillin" - type: drug
 "Ines Carvalho" - type: actress
-"penicillin" to "tonsillitis" - relation: treats
-"Ines Carvalho" to "Hamlet" - relation: acted in
+"penicillin" ... "tonsillitis" - verb: treats
+"Ines Carvalho" ... "tonsillitis" - verb: suffers from
+"Ines Carvalho" ... "Hamlet" - verb: acted in
 
 Sentence:"#;
 
@@ -94,9 +96,9 @@ impl Reader {
         let telling = match kind {
             Kind::Entity => [first, last, next, head_again, add("\" - type:")?.0],
             Kind::Relation => {
-                add("\" to \"")?;
+                add("\" ... \"")?;
                 let (_, tail_again) = add(&passage.quote(tail))?;
-                let (quote, colon) = add("\" - relation:")?;
+                let (quote, colon) = add("\" - verb:")?;
                 [last.max(passage.tokens(tail)[1]), head_again, tail_again, quote, colon]
             }
         };

@@ -23,12 +23,12 @@ fn prompt(kind: Kind, origin: Origin) -> (&'static str, &'static str) {
             ", a kind of:",
         ),
         (Kind::Relation, Origin::Refined) => (
-            "Name a narrower form of each relation.\n\nrelative of, such as: sister of\nmade, such as: painted\n\
+            "Name a narrower form of each relation.\n\nworks for, such as: manages\nmade, such as: painted\n\
              affects, such as: weakens\n",
             ", such as:",
         ),
         (Kind::Relation, _) => (
-            "Name the broader form of each relation.\n\nsister of, a kind of: relative of\npainted, a kind of: made\n\
+            "Name the broader form of each relation.\n\nmanages, a kind of: works for\npainted, a kind of: made\n\
              weakens, a kind of: affects\n",
             ", a kind of:",
         ),

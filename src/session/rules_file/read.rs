@@ -175,10 +175,15 @@ pub fn complete(name: &str, yaml: &str, needs_means: bool) -> Result<RuleSet> {
     Ok(rules)
 }
 
-/// Rules for a new run to start from. It measures them again, on its own model and data.
+/// Rules for a new run to start from. It measures them again, on its own model and data. Those
+/// written by hand, which have no mean, are pinned unless the file says otherwise.
 pub fn seeds(labels: &RuleSet, name: &str, yaml: &str) -> Result<RuleSet> {
     let mut number = numbered(1);
-    Ok(read(labels, name, yaml, |rule, stated| number(Rule { mean: 0.0, ..rule }, stated.pinned))?.0)
+    let adopt = |rule: Rule, stated: Stated| {
+        let pinned = stated.pinned.or((rule.mean == 0.0).then_some(true));
+        number(Rule { mean: 0.0, ..rule }, pinned)
+    };
+    Ok(read(labels, name, yaml, adopt)?.0)
 }
 
 /// A session's rules as a file would have them. Labels that the file leaves out keep theirs. A rule

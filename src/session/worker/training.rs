@@ -35,6 +35,7 @@ struct Row {
 pub struct Evidence {
     pub cues: Vec<Cue>,
     pub gold: Vec<usize>,
+    sentences: Vec<usize>,
     pub descriptions: Vec<Vec<Description>>,
 }
 
@@ -134,20 +135,26 @@ impl Training {
             return Ok(());
         }
         self.read(bench, state, read)?;
-        let (rules, mut all) = (&state.rules, self.rows[..read].concat());
+        let (rules, mut all) = (&state.rules, self.rows[..read].to_vec());
         for example in state.examples.iter() {
             let passage = bench.reader.passage(&example.text)?;
-            all.extend(rows(bench, rules, example, &passage, &Rehearsal::default())?);
+            all.push(rows(bench, rules, example, &passage, &Rehearsal::default())?);
         }
 
         for (kind, evidence) in [Kind::Entity, Kind::Relation].into_iter().zip(&mut self.evidence) {
-            let rows = all.iter().filter(|row| row.kind == kind);
-            let (cues, gold): (Vec<_>, _) =
-                rows.filter_map(|row| Some((row.cue.clone(), row.label?))).unzip();
-            let descriptions = bench.reader.describe(&cues.iter().collect::<Vec<_>>())?;
-            *evidence = Evidence { cues, gold, descriptions };
+            *evidence = Evidence::default();
+            for (sentence, rows) in all.iter().enumerate() {
+                for (row, label) in
+                    rows.iter().filter(|row| row.kind == kind).filter_map(|row| Some((row, row.label?)))
+                {
+                    evidence.cues.push(row.cue.clone());
+                    evidence.gold.push(label);
+                    evidence.sentences.push(sentence);
+                }
+            }
+            evidence.descriptions = bench.reader.describe(&evidence.cues.iter().collect::<Vec<_>>())?;
         }
-        (self.basis, self.gathered) = (basis, all);
+        (self.basis, self.gathered) = (basis, all.concat());
         Ok(())
     }
 
@@ -182,9 +189,14 @@ impl Training {
         let mut seen = HashSet::new();
         let texts = rules.of_kind(kind).map(|rule| &rule.text).chain(more);
         let texts: Vec<_> = texts.filter(|&text| seen.insert(text)).cloned().collect();
-        let Evidence { cues, gold, .. } = self.evidence(kind);
+        let Evidence { cues, gold, sentences, .. } = self.evidence(kind);
         let affinities = bench.reader.affinities(kind, &cues.iter().collect::<Vec<_>>(), &texts)?;
-        Ok(Observations { kind, gold: gold.clone(), affinities: texts.into_iter().zip(affinities).collect() })
+        Ok(Observations {
+            kind,
+            gold: gold.clone(),
+            sentences: sentences.clone(),
+            affinities: texts.into_iter().zip(affinities).collect(),
+        })
     }
 
     pub fn finder(&self) -> Result<Arc<Finder>> {
