@@ -11,6 +11,10 @@ use super::rules::{Rule, RuleId, RuleSet};
 const PULL: f32 = 1.0;
 /// A vote that no rule casts, so that a candidate that nothing fits costs a finite amount.
 const ABSTENTION: f32 = 1e-6;
+/// Some gold labels are wrong, and no rule should earn its weight or its place by rescuing one.
+const NOISE: f32 = 0.02;
+/// How far a log weight may get from its prior. Beyond this one rule would drown its label's others.
+const LEASH: f32 = 2.0;
 pub(super) const SETTLING_STEPS: usize = 30;
 
 /// A rule's numbers after an update.
@@ -89,12 +93,15 @@ impl<'a> Cloud<'a> {
             for particle in self.particles.iter_mut().filter(|p| !p.rule.fixed && learns(&p.rule)) {
                 let (mut given, mut deserved) = (0.0, 0.0);
                 for (i, lift) in particle.lifts.iter().enumerate() {
-                    given += lift / self.all[i];
-                    deserved += if self.gold[i] == particle.rule.label { lift / self.right[i] } else { 0.0 };
+                    let (all, right) = (self.all[i], self.right[i]);
+                    let heed = right / (right + NOISE * all);
+                    given += heed * lift / all;
+                    deserved += if self.gold[i] == particle.rule.label { heed * lift / right } else { 0.0 };
                 }
                 let [given, deserved] = [given, deserved].map(|share| share * particle.log_weight.exp());
                 let drift = particle.log_weight - particle.rule.prior;
-                particle.log_weight += (deserved - given - PULL * drift) / (deserved + given + 1.0);
+                let y = (deserved - given - PULL * drift) / (deserved + given + 1.0);
+                particle.log_weight = particle.rule.prior + (drift + y).clamp(-LEASH, LEASH);
             }
             self.tally();
         }
@@ -102,8 +109,6 @@ impl<'a> Cloud<'a> {
 
     /// The change in the log likelihood of the gold labels if a rule cast `strength` more votes.
     pub fn gain(&self, particle: &Particle, strength: f32) -> f32 {
-        // Some gold labels are wrong, and no rule should earn its place by rescuing one of them.
-        const NOISE: f32 = 0.02;
         let change = |(i, lift): (usize, &f32)| {
             let (all, right, vote) = (self.all[i], self.right[i], strength * lift);
             let right_vote = if self.gold[i] == particle.rule.label { vote } else { 0.0 };
