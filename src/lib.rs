@@ -6,3 +6,4 @@ pub mod export;
 pub mod filter;
 pub mod reader;
 pub mod session;
+pub mod tui;

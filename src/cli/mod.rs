@@ -3,6 +3,7 @@
 mod apply;
 mod bench;
 mod compare;
+mod dashboard;
 mod data;
 mod eval;
 mod export;
@@ -31,10 +32,12 @@ Exit status: 0 on success, 1 on an error, 2 on a mistake in the arguments.";
 
 /// Learn, watch and steer readable rules that make a small language model extract entities and relations
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES)]
+#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    look: dashboard::Look,
 }
 
 #[derive(Subcommand)]
@@ -43,6 +46,8 @@ enum Command {
     Run(run::RunArgs),
     /// Go on with a session: curate it, give it more data, or fork it
     Resume(run::ResumeArgs),
+    /// Watch a session again, or the recorded demo; needs no model
+    Replay(dashboard::ReplayArgs),
     /// Write a session's rules, a pack, a report or the session itself
     Export(export::Args),
     /// Extract from new text
@@ -64,11 +69,13 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-fn dispatch(command: Option<Command>) -> Result<()> {
+fn dispatch(Cli { command, look }: Cli) -> Result<()> {
     match command {
+        None if dashboard::has_terminal() => dashboard::start(&look),
         None => Ok(Cli::command().print_help()?),
         Some(Command::Run(args)) => run::run(args),
         Some(Command::Resume(args)) => run::resume(args),
+        Some(Command::Replay(args)) => dashboard::replay(args),
         Some(Command::Apply { args, model }) => {
             let pack = Pack::open(&args.source)?;
             let relations = pack.task() == crate::data::Kind::Relation;
@@ -91,7 +98,7 @@ fn dispatch(command: Option<Command>) -> Result<()> {
 }
 
 pub fn main() -> ExitCode {
-    match unless_pipe_closed(dispatch(Cli::parse().command)) {
+    match unless_pipe_closed(dispatch(Cli::parse())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("bcl: {}", printable(&format!("{error:#}")));

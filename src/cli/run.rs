@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::headless;
+use super::{dashboard, headless};
 use crate::data::{Kind, printable};
 use crate::engine::{DEFAULT_MODEL, Device, ModelId, Precision};
 use crate::session::{
     Change, Command, Data, Method, NoChange, Options, Recording, Request, Session, Setup, State, Variant,
     rules_file,
 };
+use crate::tui::{self, Config, Opening, Run};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Task {
@@ -35,6 +36,8 @@ struct Manner {
     #[arg(long)]
     headless: bool,
     #[command(flatten)]
+    look: dashboard::Look,
+    #[command(flatten)]
     server: super::server::Args,
 }
 
@@ -58,7 +61,7 @@ pub struct RunArgs {
     /// [default: vote; with --server, paper]
     #[arg(long, value_enum)]
     method: Option<Method>,
-    #[arg(long, value_name = "ID|DIR|GGUF", help = format!("[default: {DEFAULT_MODEL}; with --server, its only model]"))]
+    #[arg(long, value_name = "ID|DIR|GGUF", help = format!("[default: from the configuration file, or {DEFAULT_MODEL}; with --server, its only model]"))]
     model: Option<String>,
     #[arg(long, value_enum, default_value_t)]
     precision: Precision,
@@ -121,6 +124,7 @@ pub struct ResumeArgs {
 impl Manner {
     fn launch(
         &self,
+        config: Config,
         session: Session,
         options: Options,
         commands: Vec<Command>,
@@ -128,11 +132,16 @@ impl Manner {
     ) -> Result<()> {
         notes.iter().for_each(|note| eprintln!("{}", printable(note)));
         let options = Options { device: self.device, ..options };
-        headless::run(session, options, commands)
+        if self.headless || !dashboard::has_terminal() {
+            return headless::run(session, options, commands);
+        }
+        let options = Options { review: self.review, ..options };
+        tui::show(config, Opening::Run(Box::new(Run { session, options, commands, notes: notes.to_vec() })))
     }
 }
 
 pub fn run(args: RunArgs) -> Result<()> {
+    let config = args.manner.look.config()?;
     let task = args.task.or(args.demo.then_some(Task::Entities));
     let is_served = args.manner.server.is_given();
     let method = args.method.unwrap_or(if is_served { Method::Paper } else { Method::Vote });
@@ -145,7 +154,7 @@ pub fn run(args: RunArgs) -> Result<()> {
         dev: args.dev,
         test: args.test,
         task: task.map(Task::kind),
-        model: args.model.clone().unwrap_or(DEFAULT_MODEL.to_owned()),
+        model: args.model.clone().unwrap_or(config.model.clone()),
         precision: args.precision,
         max_train: args.max_train,
         max_dev: args.max_dev,
@@ -163,10 +172,11 @@ pub fn run(args: RunArgs) -> Result<()> {
     let path = args.session.unwrap_or_else(|| Session::fresh_path(&setup.settings.name));
     // What a server was paid for is kept, however early the run fails.
     let options = Options { is_new: !is_served, server, ..Options::default() };
-    args.manner.launch(Session::create(&path, &setup)?, options, Vec::new(), &setup.notes)
+    args.manner.launch(config, Session::create(&path, &setup)?, options, Vec::new(), &setup.notes)
 }
 
 pub fn resume(args: ResumeArgs) -> Result<()> {
+    let config = args.manner.look.config()?;
     let import = |path: &PathBuf| {
         anyhow::Ok(Change::Import { name: path.display().to_string(), yaml: rules_file::load(path)? })
     };
@@ -214,5 +224,5 @@ pub fn resume(args: ResumeArgs) -> Result<()> {
     }
     notes.extend(server.iter().map(|server| server.notice(&session.state().paper_estimate().to_string())));
     let options = Options { model: args.model.as_deref().map(ModelId::new), server, ..Options::default() };
-    args.manner.launch(session, options, import.into_iter().map(Command::Change).collect(), &notes)
+    args.manner.launch(config, session, options, import.into_iter().map(Command::Change).collect(), &notes)
 }
