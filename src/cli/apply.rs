@@ -74,7 +74,7 @@ pub fn run(
     extract: &mut dyn FnMut(&[&str]) -> Result<Vec<Record>>,
 ) -> Result<()> {
     let inputs = Inputs::find(&args.inputs, args.output.as_deref())?;
-    inputs.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    inputs.notes.iter().for_each(|note| super::log::note(note));
     let is_typed = inputs.is_typed();
     if is_typed {
         eprintln!("Type a text and press Enter. Ctrl-D ends.");
@@ -93,7 +93,7 @@ pub fn run(
     let result = job.drain(&mut feed, size.is_none().then_some(PATIENCE));
     bar.finish_and_clear();
     let documents = job.documents;
-    let result = result.and_then(|()| Ok(job.writer.finish()?.inspect(|note| eprintln!("note: {note}"))));
+    let result = result.and_then(|()| Ok(job.writer.finish()?.inspect(|note| super::log::note(note))));
     match (&args.output, &result) {
         (Some(path), Ok(_)) => eprintln!("{} holds the answers to {documents} documents", path.display()),
         // An empty file would only stand in the way of the next attempt.

@@ -37,7 +37,7 @@ fn convert(args: &Args, target: Target) -> Result<()> {
     let mut documents = Vec::new();
     let Dataset { records, notes, .. } =
         Dataset::with_fields(&args.file, |document| documents.push(document))?;
-    notes.iter().for_each(|note| eprintln!("note: {note}"));
+    notes.iter().for_each(|note| super::log::note(note));
     let out: Box<dyn Write> = match &args.output {
         Some(path) => Box::new(data::create(path)?),
         None => Box::new(stdout().lock()),
@@ -47,7 +47,7 @@ fn convert(args: &Args, target: Target) -> Result<()> {
     for (record, document) in records.into_iter().zip(documents) {
         writer.write(Document { record, ..document })?;
     }
-    writer.finish()?.inspect(|note| eprintln!("note: {note}"));
+    writer.finish()?.inspect(|note| super::log::note(note));
     Ok(())
 }
 

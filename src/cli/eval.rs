@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<()> {
     let pack = Pack::open(&args.source)?;
     let pack = if args.without_rules { pack.without_rules() } else { pack };
     let data::Dataset { records, notes, .. } = data::load(&args.gold)?;
-    notes.iter().for_each(|note| eprintln!("note: {}", printable(note)));
+    notes.iter().for_each(|note| super::log::note(note));
     let is_labelled = |record: &Record| !(record.entities.is_empty() && record.unplaced.is_empty());
     ensure!(
         records.iter().any(is_labelled),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use crate::data::printable;
+use super::log::{note, say};
 use crate::export::{self, Format};
 use crate::session::Recording;
 
@@ -34,17 +34,20 @@ fn described_formats() -> impl TypedValueParser<Value = Format> {
 pub fn run(Args { session, format, output }: Args) -> Result<()> {
     let Recording { entries, state, damage } = Recording::read(&session)?;
     if let Some(damage) = damage {
-        eprintln!("note: {}; exporting what precedes it", printable(&damage));
+        note(&format!("{damage}; exporting what precedes it"));
     }
     match output.or_else(|| format.is_folder().then(|| format.default_path(&state))) {
         Some(output) => {
             export::write(format, &entries, &state, Some(&session), &output)?;
-            eprintln!("wrote {}", printable(&output.display().to_string()));
+            say(&format!("wrote {}", output.display()));
         }
-        None => stdout().write_all(export::render(format, &entries, &state)?.as_bytes())?,
+        None => stdout().write_all(export::render(format, &entries, &state, Some(&session))?.as_bytes())?,
     }
-    if format.holds_sentences() || (format.is_folder() && state.settings.example.is_some()) {
-        eprintln!("note: this export holds sentences from your data: share it only where you may share them");
+    if format == Format::Spacy {
+        note("choose a model in this file, as its first lines say: until then it finds nothing");
+    }
+    if format.quotes(&state) {
+        note("this export holds sentences from your data: share it only where you may share them");
     }
     Ok(())
 }

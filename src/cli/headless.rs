@@ -45,7 +45,7 @@ impl Meter {
     }
 
     pub fn say(&self, line: &str) {
-        self.0.suspend(|| eprintln!("{}", printable(line)));
+        self.0.suspend(|| super::log::say(line));
     }
 }
 

@@ -6,8 +6,10 @@ mod compare;
 mod dashboard;
 mod data;
 mod eval;
+mod examples;
 mod export;
 mod headless;
+mod log;
 mod model;
 mod run;
 mod server;
@@ -16,23 +18,14 @@ mod variant;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::data::printable;
 use crate::data::write::unless_pipe_closed;
 use crate::session::Pack;
 
-const EXAMPLES: &str = "\
-Examples:
-  bcl                                        open the start screen, with the demo
-  bcl run train.conll --dev dev.conll        learn rules, live
-  bcl apply sessions/train-conll-1 news.txt  extract from new text
-
-Exit status: 0 on success, 1 on an error, 2 on a mistake in the arguments.";
-
 /// Learn, watch and steer readable rules that make a small language model extract entities and relations
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
+#[command(version, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -98,10 +91,13 @@ fn dispatch(Cli { command, look }: Cli) -> Result<()> {
 }
 
 pub fn main() -> ExitCode {
-    match unless_pipe_closed(dispatch(Cli::parse())) {
+    let parsed = Cli::from_arg_matches(&examples::attach(Cli::command()).get_matches());
+    let cli = parsed.unwrap_or_else(|error| error.exit());
+    log::start();
+    match unless_pipe_closed(dispatch(cli)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("bcl: {}", printable(&format!("{error:#}")));
+            log::say(&format!("bcl: {error:#}"));
             ExitCode::FAILURE
         }
     }

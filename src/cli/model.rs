@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::headless::Meter;
-use crate::data::{Record, printable};
+use crate::data::Record;
 use crate::engine::{Device, Download, Hardware, Precision};
 use crate::reader::prompt::{Prompter, Tally, WAITING};
 use crate::session::{Pack, Reading, Task};
@@ -55,7 +55,7 @@ impl Args {
                     pack.recipe().estimate([&*"word ".repeat(25)])
                 ),
             };
-            eprintln!("{}", printable(&server.notice(&estimate)));
+            super::log::say(&server.notice(&estimate));
             Reading::prompted(Prompter::new(server), pack.recipe())
         } else if must_prompt || self.reader == Some(Reader::Prompt) {
             pack.load_prompted(model, hardware, download_meter())?
@@ -77,7 +77,7 @@ impl Extraction {
         let mut has_warned = false;
         let (records, tally) = self.reading.extract(texts, &mut |what, _, _| {
             if what == WAITING && !std::mem::replace(&mut has_warned, true) {
-                eprintln!("{WAITING}");
+                super::log::say(WAITING);
             }
             Ok(())
         })?;
@@ -86,7 +86,7 @@ impl Extraction {
     }
 
     pub fn report(&self) {
-        self.tally.note().inspect(|note| eprintln!("note: {note}"));
+        self.tally.note().inspect(|note| super::log::note(note));
     }
 }
 

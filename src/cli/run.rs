@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{dashboard, headless};
-use crate::data::{Kind, printable};
+use crate::data::Kind;
 use crate::engine::{DEFAULT_MODEL, Device, ModelId, Precision};
 use crate::session::{
     Change, Command, Data, Method, NoChange, Options, Recording, Request, Session, Setup, State, Variant,
@@ -130,7 +130,7 @@ impl Manner {
         commands: Vec<Command>,
         notes: &[String],
     ) -> Result<()> {
-        notes.iter().for_each(|note| eprintln!("{}", printable(note)));
+        notes.iter().for_each(|note| super::log::say(note));
         let options = Options { device: self.device, ..options };
         if self.headless || !dashboard::has_terminal() {
             return headless::run(session, options, commands);

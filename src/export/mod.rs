@@ -19,6 +19,7 @@ use crate::session::{Entry, Pack, Phase, State, rules_file};
 pub enum Format {
     Rules,
     Pack,
+    Prompt,
     Html,
     Csv,
     Guidelines,
@@ -46,6 +47,7 @@ impl Format {
         match self {
             Self::Rules => ("rules", "rules.yaml", "The rules as YAML, to edit and bring back"),
             Self::Pack => ("pack", "pack", "A folder with all that `bcl apply` needs"),
+            Self::Prompt => ("prompt", "prompt.json", "Chat messages to use with any other model"),
             Self::Html => ("html", "report.html", "One page with the scores, rules and evidence"),
             Self::Guidelines => ("guidelines", "guidelines.md", "Annotation guidelines in Markdown"),
             Self::Spacy => ("spacy", "spacy-llm.cfg", "A spacy-llm pipeline with the rules in it"),
@@ -57,7 +59,12 @@ impl Format {
 
     /// Whether it quotes the data, and so may be shared only where the data may.
     pub fn holds_sentences(self) -> bool {
-        matches!(self, Self::Html | Self::Guidelines | Self::Data | Self::Session)
+        matches!(self, Self::Prompt | Self::Html | Self::Guidelines | Self::Data | Self::Session)
+    }
+
+    /// The same for one session: a pack of the paper's method holds its one example.
+    pub fn quotes(self, state: &State) -> bool {
+        self.holds_sentences() || (self == Self::Pack && state.settings.example.is_some())
     }
 
     pub fn is_folder(self) -> bool {
@@ -66,7 +73,7 @@ impl Format {
 
     /// A name in the current folder that is not taken, such as `news-rules.yaml`.
     pub fn default_path(self, state: &State) -> PathBuf {
-        let name = state.settings.name.split('.').find(|part| !part.is_empty()).unwrap_or("bcl");
+        let name = state.settings.name.split(['.', '/']).find(|part| !part.is_empty()).unwrap_or("bcl");
         let stem = crate::session::file_stem(name);
         let mut paths = (1..).map(|number| match number {
             1 => PathBuf::from(format!("{stem}-{}", self.facts().1)),
@@ -77,12 +84,13 @@ impl Format {
 }
 
 /// The content of an export that is one file. `state` is the fold of `entries`.
-pub fn render(format: Format, entries: &[Entry], state: &State) -> Result<String> {
+pub fn render(format: Format, entries: &[Entry], state: &State, folder: Option<&Path>) -> Result<String> {
     let needs_rules = !matches!(format, Format::Data | Format::Session);
     ensure!(!needs_rules || state.phase != Phase::Starting, "there are no rules to export yet");
     match format {
         Format::Rules => rules_file::write(&state.rules),
         Format::Pack => bail!("a pack is a folder: name it with --output"),
+        Format::Prompt => records::prompt(state, folder),
         Format::Html => report::render(include_str!("page.html"), state, report::html),
         Format::Guidelines => report::render(include_str!("guidelines.md"), state, report::markdown),
         Format::Spacy => spacy::write(state),
@@ -102,7 +110,7 @@ pub fn write(
     output: &Path,
 ) -> Result<()> {
     if !format.is_folder() {
-        return create(output, &render(format, entries, state)?);
+        return create(output, &render(format, entries, state, folder)?);
     }
     let folder = folder.filter(|folder| folder.is_dir());
     let folder = folder.context("a pack needs the finder, which only a session's folder holds")?;

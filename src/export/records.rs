@@ -1,14 +1,22 @@
-//! The exports in JSON Lines: the corrected data, and the journal.
+//! The exports in JSON: the prompt, the corrected data, and the journal.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::data::write::{Target, Writer, Written};
+use crate::data::write::{Target, Writer, Written, escape_pretty};
 use crate::data::{Document, Kind};
 use crate::engine::ModelId;
-use crate::session::{Entry, Event, Recording, State};
+use crate::reader::prompt::messages;
+use crate::session::{Entry, Event, Recording, State, prompt_example};
+
+/// The body of a chat request, as the `prompt` reader would send it for the text `{{text}}`.
+pub fn prompt(state: &State, folder: Option<&Path>) -> Result<String> {
+    let example = prompt_example(folder, state);
+    let messages = messages(&state.rules, state.settings.task, &Vec::from_iter(&example), "{{text}}");
+    Ok(escape_pretty(&format!("{:#}", serde_json::json!({"messages": messages, "temperature": 0}))))
+}
 
 /// Dev as it has been corrected, then the added examples. The field `split` tells them apart.
 pub fn corrected(state: &State) -> Result<String> {

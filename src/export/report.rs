@@ -14,7 +14,7 @@ use crate::session::{Case, Evidence, Moment, State};
 /// The right cases shown for a rule, and the wrong ones.
 const CASES: usize = 6;
 /// Code points kept on either side of a mention.
-const CONTEXT: usize = 110;
+const CONTEXT: usize = 200;
 
 #[derive(Serialize)]
 struct Figure {
@@ -157,6 +157,7 @@ struct Report<'a> {
     dev: Option<Figure>,
     names_alone: Option<Figure>,
     test: Option<Figure>,
+    is_prompted: bool,
     has_evidence: bool,
     plot: Option<Plot<'a>>,
     labels: Vec<LabelReport<'a>>,
@@ -197,6 +198,7 @@ pub fn render(template: &str, state: &State, escape: fn(&str) -> String) -> Resu
         dev_sentences: state.dev.len(),
         dev: outcome.as_ref().and_then(|outcome| Figure::of(&outcome.score, None)),
         test: state.tested.as_ref().map(|test| Figure::new(test.counts, test.interval)),
+        is_prompted: state.settings.variant.is_prompted(),
         has_evidence: evidence.is_some(),
         plot: chart::f1(state, names_alone.as_ref().map(|figure| figure.f1)),
         names_alone,

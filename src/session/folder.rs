@@ -13,6 +13,9 @@ use super::state::State;
 use crate::data::{self, Record};
 use crate::reader::{Finder, Gate};
 
+/// Of a sample, a finder or a gate.
+const LARGEST_MIB: u64 = 512;
+
 pub struct Session {
     path: PathBuf,
     journal: Journal,
@@ -67,7 +70,7 @@ pub(super) fn check_size(path: &Path, mebibytes: u64) -> Result<()> {
 }
 
 pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    check_size(path, 512)?;
+    check_size(path, LARGEST_MIB)?;
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))
 }
@@ -180,6 +183,13 @@ impl Session {
     /// are `total`. Returns what the person should know.
     pub fn supply(&mut self, file: Option<&Path>, total: Option<usize>) -> Result<Vec<String>> {
         let state = &self.state;
+        // A command that was stopped must work when it is given again.
+        if total == Some(state.supply.sentences) {
+            return Ok(vec![format!(
+                "The session already has {} training sentences.",
+                state.supply.sentences
+            )]);
+        }
         let file = file
             .or(state.supply.source.as_deref())
             .context("name the file to read more from with --train")?;
@@ -210,7 +220,9 @@ impl Session {
     }
 
     pub(super) fn has_gate(&self, gating: &Gating) -> bool {
-        gate_file(&self.path, gating.gate).exists()
+        let file = gate_file(&self.path, gating.gate);
+        check_size(&file, LARGEST_MIB).is_ok()
+            && std::fs::read(file).is_ok_and(|bytes| xxhash_rust::xxh3::xxh3_64(&bytes) == gating.gate)
     }
 
     /// Where one model's outlooks on one engine are kept. Links are not followed out of the session.

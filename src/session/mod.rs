@@ -28,7 +28,7 @@ pub use folder::{Session, file_stem, training_sample};
 pub(crate) use folder::{read_json, save};
 pub use journal::Recording;
 pub use outcome::{Effect, Flip, Outcome, Preview, flips};
-pub use pack::{Extractor, Pack};
+pub use pack::{Extractor, Pack, prompt_example};
 pub use patch::Patch;
 pub use predictions::Predictions;
 pub use reading::Reading;
@@ -53,3 +53,6 @@ fn check_format(what: &str, format: u32) -> anyhow::Result<()> {
     );
     Ok(())
 }
+
+#[cfg(test)]
+pub(crate) mod tests;

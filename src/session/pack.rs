@@ -102,9 +102,8 @@ impl Pack {
                 gate,
             })
         };
-        let from_sample = || prompt::example(&training_sample(Some(folder), state).ok()?, task).cloned();
         Ok(Self {
-            example: example.clone().or_else(from_sample),
+            example: prompt_example(Some(folder), state),
             manifest: Manifest {
                 format: super::FORMAT,
                 task,
@@ -181,6 +180,12 @@ impl Pack {
         check_model(&model, &self.manifest.model, self.manifest.fingerprint)?;
         Ok(Extractor { reader: Reader::new(model, self.manifest.task, Memo::default())?, pack: self })
     }
+}
+
+/// The sentence that the `prompt` reader shows with a session's rules, if its sample is at hand.
+pub fn prompt_example(folder: Option<&Path>, state: &State) -> Option<Record> {
+    let from_sample = || prompt::example(&training_sample(folder, state).ok()?, state.settings.task).cloned();
+    state.settings.example.clone().or_else(from_sample)
 }
 
 pub(super) fn check_model(model: &Model, expected: &ModelId, fingerprint: u64) -> Result<()> {

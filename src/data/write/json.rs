@@ -25,6 +25,11 @@ pub fn escape_controls(json: &str) -> String {
     line
 }
 
+/// The same for JSON that is laid out on several lines.
+pub fn escape_pretty(json: &str) -> String {
+    json.split('\n').map(|line| escape_controls(line) + "\n").collect()
+}
+
 fn rounded(score: f32) -> f64 {
     (f64::from(score) * 1e4).round() / 1e4
 }

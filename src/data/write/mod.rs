@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 
 use super::Document;
-pub use json::escape_controls;
+pub use json::{escape_controls, escape_pretty};
 pub use resume::{Resume, lock};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -14,7 +14,8 @@ use serde_saphyr::{FlowMap, FlowSeq, Location, Spanned};
 pub use read::load;
 pub(super) use read::{complete, revise, seeds};
 
-use crate::data::Kind;
+use crate::data::write::escape_pretty;
+use crate::data::{Kind, printable};
 use crate::filter::{Finding, Rule, RuleSet, significant};
 
 const HEADER: &str = "\
@@ -90,7 +91,8 @@ impl<'de> Visitor<'de> for Written {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("a phrase, in quotes if it looks like a number, or {text: a phrase}")
+        formatter
+            .write_str("a phrase, in quotes if YAML would read it as something else, or {text: a phrase}")
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Self, E> {
@@ -138,5 +140,10 @@ pub fn write(rules: &RuleSet) -> Result<String> {
         relations: rules.labels_of(Kind::Relation).map(section).collect(),
         finding: Some(placeless(Finding::clone(&rules.finding))),
     };
-    Ok(HEADER.to_owned() + &serde_saphyr::to_string(&file)?)
+    let mut yaml = serde_saphyr::to_string(&file)?;
+    // The YAML writer leaves bare some characters that a terminal would obey. JSON is YAML too.
+    if yaml.split('\n').any(|line| printable(line) != line) {
+        yaml = escape_pretty(&serde_json::to_string_pretty(&file)?);
+    }
+    Ok(HEADER.to_owned() + &yaml)
 }

@@ -193,15 +193,18 @@ pub fn revise(state: &State, name: &str, yaml: &str) -> Result<RuleSet> {
     let (now, mut number) = (&state.rules, numbered(state.next_id));
     let (mut rules, listed) = read(now, name, yaml, |rule, stated| {
         // A mean that this session never measured may belong to the text that was overwritten.
+        // Only a line as it was exported can unpin its rule by leaving that out.
         let known = state.lifts.contains_key(&now.phrase(&rule));
         match now.of_kind(now.kind(&rule)).find(|old| old.text == rule.text) {
             Some(old) => Rule {
                 mean: if known { rule.mean } else { old.mean },
                 like: if known { rule.like } else { old.like.clone() },
-                pinned: stated.pinned.unwrap_or(rule.fixed || old.label != rule.label),
+                pinned: stated
+                    .pinned
+                    .unwrap_or(rule.fixed || old.label != rule.label || (old.pinned && !known)),
                 label: rule.label,
                 strength: if stated.weight { rule.strength } else { old.strength },
-                fixed: rule.fixed,
+                fixed: rule.fixed || (old.fixed && !known && stated.pinned != Some(false)),
                 ..Rule::clone(old)
             },
             None => {

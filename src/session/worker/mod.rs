@@ -23,6 +23,7 @@ use super::command::{Command, Mode, Query, Update};
 use super::event::Event;
 use super::folder::Session;
 use super::state::{Phase, State};
+use crate::data;
 use crate::engine::{Device, Hardware, Model, ModelId};
 use crate::reader::prompt::{Identity, LanguageModel, Server};
 use crate::reader::{Memo, Reader};
@@ -37,7 +38,7 @@ pub struct Options {
     pub paused: bool,
     /// The session was created for this worker, and is removed if it fails before its first particles.
     pub is_new: bool,
-    /// Fits a lost finder again at once. Otherwise that waits until something needs it.
+    /// Fits a lost finder or gate again at once. Otherwise that waits until something needs it.
     pub mend: bool,
     /// For a session whose model is a server's. It comes from the command line, never from a file.
     pub server: Option<Server>,
@@ -154,6 +155,7 @@ impl Worker {
                     return Err(error);
                 }
                 Err(error) => {
+                    tracing::error!("{error:#}");
                     (self.link.mode, self.testing) = (Mode::Paused, None);
                     self.link.send(Update::Failed(format!("{error:#}")));
                 }
@@ -162,14 +164,20 @@ impl Worker {
         }
     }
 
-    /// A crash in the middle of a change can leave dev with the candidates of the change that never
+    /// A crash in the middle of a change can leave dev with the candidates or the gate of a change that never
     /// came, and a paused or finished run would not look again.
     fn needs_mending(&self) -> bool {
         let state = self.state();
-        let is_lost = || Session::finder(self.session.path(), state.supply.generation).is_err();
+        let gating =
+            state.gating.as_ref().filter(|gating| gating.examples == data::fingerprint(&state.examples));
+        let is_whole = |gating| {
+            self.session.has_gate(gating)
+                && Session::finder(self.session.path(), state.supply.generation).is_ok()
+        };
         state.rehearsals.is_some()
             && state.slate.is_some()
-            && (state.found_by.1 != state.rules.finding.always || (self.options.mend && is_lost()))
+            && (state.found_by.1 != state.rules.finding.always
+                || gating.is_none_or(|gating| self.options.mend && !is_whole(gating)))
     }
 
     fn obey(&mut self, command: Command) {
@@ -187,6 +195,7 @@ impl Worker {
             }
         };
         if let Err(error) = result {
+            tracing::info!("refused: {error:#}");
             self.link.send(Update::Refused(format!("{error:#}")));
         }
     }
@@ -204,6 +213,7 @@ impl Worker {
         self.count_tokens();
         let event = self.state().settings.variant.restrain(&self.state().rules, event);
         let entry = self.session.record(event, self.link.ms(), self.link.tokens())?;
+        tracing::info!("recorded line {} after {} ms", self.state().entries + 1, entry.ms);
         self.link.send(Update::Entry(Arc::new(entry)));
         Ok(())
     }
