@@ -21,7 +21,7 @@ use crate::filter::{Finding, Rule, RuleSet, significant};
 const HEADER: &str = "\
 # A rule needs only its text. Its weight is its share of its label's scale, its mean is how often
 # the model says it, and `like` names the label of the training examples that it describes.
-# Bring changes back with `bcl resume SESSION --rules FILE`.
+# Bring changes back with `bcl resume SESSION --rules FILE`. `vetoed: []` lifts a label's vetoes.
 ";
 
 #[derive(Deserialize)]
@@ -35,10 +35,39 @@ struct File {
     #[serde(default)]
     format: u32,
     #[serde(default)]
-    labels: IndexMap<String, Spanned<Section>>,
+    labels: IndexMap<Title, Section>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    relations: IndexMap<String, Spanned<Section>>,
-    finding: Option<Spanned<Finding>>,
+    relations: IndexMap<Title, Section>,
+    finding: Option<Spanned<Findings>>,
+}
+
+/// A label's name, and its line.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+struct Title(Spanned<String>);
+
+impl PartialEq for Title {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.value == other.0.value
+    }
+}
+
+impl Eq for Title {}
+
+impl std::hash::Hash for Title {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.value.hash(state);
+    }
+}
+
+/// What a file leaves out stays as it is.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Findings {
+    threshold: Option<f32>,
+    relation_threshold: Option<f32>,
+    always: Option<Vec<String>>,
+    never: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -132,13 +161,19 @@ pub fn write(rules: &RuleSet) -> Result<String> {
             rules: heaviest.iter().map(|rule| placeless(Written(line(rule)))).collect(),
             vetoed: listed(rules.vetoed(label).map(str::to_owned).collect()),
         };
-        (own.name.clone(), placeless(section))
+        (Title(placeless(own.name.clone())), section)
     };
+    let Finding { threshold, relation_threshold, always, never } = Finding::clone(&rules.finding);
     let file = File {
         format: super::FORMAT,
         labels: rules.labels_of(Kind::Entity).map(section).collect(),
         relations: rules.labels_of(Kind::Relation).map(section).collect(),
-        finding: Some(placeless(Finding::clone(&rules.finding))),
+        finding: Some(placeless(Findings {
+            threshold: Some(threshold),
+            relation_threshold: Some(relation_threshold),
+            always: Some(always),
+            never: Some(never),
+        })),
     };
     let mut yaml = serde_saphyr::to_string(&file)?;
     // The YAML writer leaves bare some characters that a terminal would obey. JSON is YAML too.

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 use serde_saphyr::{Location, Spanned};
 
-use super::{File, Section, Version, Written};
+use super::{File, Section, Title, Version, Written};
 use crate::data::{self, Kind};
-use crate::filter::{Label, NONE, Origin, Rule, RuleId, RuleSet, Veto, wording};
+use crate::filter::{Finding, Label, NONE, Origin, Rule, RuleId, RuleSet, Veto, wording};
 use crate::session::change::{MOST_PER_LABEL, admit, check_finding, check_not_emptied, check_place, phrase};
 use crate::session::folder::check_size;
 use crate::session::{State, check_format};
@@ -48,7 +48,11 @@ fn read(
     mut adopt: impl FnMut(Rule, Stated) -> Rule,
 ) -> Result<(RuleSet, Listed)> {
     let yaml_error = |error: serde_saphyr::Error| {
-        anyhow!("{}: {}", at(name, &error.location().unwrap_or(Location::UNKNOWN)), error.without_snippet())
+        let place = error.location().unwrap_or(Location::UNKNOWN);
+        // Quoted with escapes, which show a tab or a no-break space for what it is.
+        let line = yaml.lines().nth((place.line() as usize).saturating_sub(1)).unwrap_or_default();
+        let start: String = line.chars().take(80).collect();
+        anyhow!("{}: {}, in {start:?}", at(name, &place), error.without_snippet())
     };
     let version: Version = serde_saphyr::from_str(yaml).map_err(yaml_error)?;
     if let Some(Spanned { value, referenced, .. }) = version.format {
@@ -58,7 +62,14 @@ fn read(
 
     let mut rules =
         RuleSet { labels: base.labels.clone(), finding: base.finding.clone(), ..RuleSet::default() };
-    if let Some(Spanned { value: mut finding, referenced, .. }) = file.finding {
+    if let Some(Spanned { value: stated, referenced, .. }) = file.finding {
+        let old = Finding::clone(&base.finding);
+        let mut finding = Finding {
+            threshold: stated.threshold.unwrap_or(old.threshold),
+            relation_threshold: stated.relation_threshold.unwrap_or(old.relation_threshold),
+            always: stated.always.unwrap_or(old.always),
+            never: stated.never.unwrap_or(old.never),
+        };
         for list in [&mut finding.always, &mut finding.never] {
             list.sort();
             list.dedup();
@@ -68,20 +79,24 @@ fn read(
     }
     ensure!(file.labels.len() + file.relations.len() > 0, "{name}, line 1: there is no `labels:` section");
     let of_kind = |kind, sections: IndexMap<_, _>| sections.into_iter().map(move |section| (kind, section));
-    let sections: Vec<(Kind, (String, Spanned<Section>))> =
+    let sections: Vec<(Kind, (Title, Section))> =
         of_kind(Kind::Entity, file.labels).chain(of_kind(Kind::Relation, file.relations)).collect();
-    if let Some((_, (_, section))) = sections.get(MOST_LABELS) {
-        bail!("{}: a file has at most {MOST_LABELS} labels", at(name, &section.referenced));
+    if let Some((_, (Title(title), _))) = sections.get(MOST_LABELS) {
+        bail!("{}: a file has at most {MOST_LABELS} labels", at(name, &title.referenced));
     }
     if base.labels.is_empty() {
-        rules.labels = Arc::new(sections.iter().map(|(kind, (title, _))| Label::new(title, *kind)).collect());
+        rules.labels =
+            Arc::new(sections.iter().map(|(kind, (title, _))| Label::new(&title.0.value, *kind)).collect());
     }
 
     // Looking each twin up in the rule set would take minutes for the largest file.
     let (mut listed, mut twins) = (Listed::new(), HashMap::new());
-    for (kind, (title, Spanned { value: section, referenced, .. })) in sections {
+    for (kind, (Title(Spanned { value: title, referenced, .. }), section)) in sections {
         let label = describe(&mut rules, kind, &title, &section).with_context(|| at(name, &referenced))?;
         listed.insert(label, referenced);
+        // A file that is older than a veto, or was written by hand, must not lift it in passing.
+        let standing = base.vetoes.iter().filter(|veto| veto.label == label && section.vetoed.is_none());
+        Arc::make_mut(&mut rules.vetoes).extend(standing.cloned());
         let count = section.rules.len() as f32;
         let scale = section.scale.unwrap_or(count);
         for Spanned { value: Written(line), referenced, .. } in section.rules {

@@ -98,6 +98,19 @@ fn a_file_by_hand_needs_only_phrases_and_leaves_other_labels_alone() {
 }
 
 #[test]
+fn a_veto_or_a_listed_string_goes_only_when_a_file_says_so() {
+    let mut state = RUN.state.clone();
+    let set = |rules: &str, rest: &str| import(&format!("labels: {{SET: {{rules: [{rules}]{rest}}}}}"));
+    let first = "labels: {SET: {rules: [quay], vetoed: [moon]}}\nfinding: {never: [Monday]}";
+    pretend(&mut state, &import(first)).unwrap();
+    pretend(&mut state, &import("labels: {SET: {rules: [pier]}}\nfinding: {threshold: 0.77}")).unwrap();
+    assert_eq!((state.rules.finding.threshold, &state.rules.finding.never[0][..]), (0.77, "Monday"));
+    assert!(format!("{:#}", state.plan(&set("moons", "")).unwrap_err()).contains("is vetoed"));
+    pretend(&mut state, &set("moons", ", vetoed: []")).unwrap();
+    assert!(state.rules.vetoes.is_empty());
+}
+
+#[test]
 fn a_broken_file_names_its_line() {
     let set = |rest: &str| format!("labels:\n  SET:\n    rules:\n    - moon base\n{rest}\n");
     let many: String = (0..500).map(|number| format!("    - kind {number}\n")).collect();
