@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 
 use super::headless::{self, Meter};
@@ -97,7 +97,6 @@ impl Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut setup = Setup::new(&Request {
         dev: args.dev.clone(),
-        test: Some(args.test.clone()),
         task: args.task.map(Task::kind),
         precision: args.precision,
         max_train: args.max_train,
@@ -107,8 +106,12 @@ pub fn run(args: &Args) -> Result<()> {
         variant: args.paper.variant(Method::Paper)?,
         ..Request::new(Data::File(args.train.clone()))
     })?;
-    let test = super::eval::gold(data::load(&args.test)?.records, Some(args.max_test), &setup.rules);
-    ensure!(!test.is_empty(), "{} has no sentences to score", args.test.display());
+    // Each method is tested here, on the sample, and not by its own session on the whole file.
+    let test = super::eval::gold(&args.test, Some(args.max_test), &setup.rules)?;
+    let shared = data::shared(&setup.train, &test);
+    setup.notes.extend(
+        (shared > 0).then(|| format!("{shared} test sentences are also among the training sentences.")),
+    );
 
     let local = |name: Option<&str>| Source::Local(ModelId::new(name.unwrap_or(DEFAULT_MODEL)));
     let anywhere =
@@ -117,8 +120,7 @@ pub fn run(args: &Args) -> Result<()> {
         Some(other) => (local(args.model.as_deref()), Some(anywhere(Some(other))?)),
         None => (anywhere(args.model.as_deref())?, None),
     };
-    // Each method is tested here, on the sample, and not by its own session on the whole file.
-    (setup.settings.test, setup.settings.model) = (None, source.model());
+    setup.settings.model = source.model();
     setup.settings.variant.is_served = source.server().is_some();
     let bench = Bench {
         setup,
@@ -142,7 +144,7 @@ pub fn run(args: &Args) -> Result<()> {
     meter.say(&format!("Keeping the work in {}.", folder.display()));
     let train =
         if plan.studies.contains(&Study::Frequency) { data::load(&args.train)?.records } else { Vec::new() };
-    let report = bench.compare(&plan, &folder, &train, &|line| meter.say(line), &mut meter.ticker())?;
+    let report = bench.compare(&plan, &folder, &train, &|line| meter.announce(line), &mut meter.ticker())?;
     drop(meter);
     Ok(writeln!(stdout(), "{}", report.render(args.format)?)?)
 }

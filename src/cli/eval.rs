@@ -1,7 +1,7 @@
 //! `bcl eval`: strict precision, recall and F1 against labelled sentences.
 
 use std::io::{Write, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
@@ -34,28 +34,24 @@ pub struct Args {
 }
 
 /// The records to score on: all of them, or a sample that depends on nothing else.
-pub fn gold(mut records: Vec<Record>, sample: Option<usize>, rules: &RuleSet) -> Vec<Record> {
+pub fn gold(path: &Path, sample: Option<usize>, rules: &RuleSet) -> Result<Vec<Record>> {
+    let data::Dataset { mut records, notes, .. } = data::load(path)?;
+    notes.iter().for_each(|note| super::log::note(note));
+    let is_labelled = |record: &Record| !(record.entities.is_empty() && record.unplaced.is_empty());
+    ensure!(records.iter().any(is_labelled), "{} has no labelled mentions to score against", path.display());
     if let Some(size) = sample {
         records.shuffle(&mut rand::rngs::ChaCha8Rng::seed_from_u64(1));
         records.truncate(size);
     }
     let symmetric = rules.symmetric();
     records.iter_mut().for_each(|record| record.orient(&symmetric));
-    records
+    Ok(records)
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let pack = Pack::open(&args.source)?;
     let pack = if args.without_rules { pack.without_rules() } else { pack };
-    let data::Dataset { records, notes, .. } = data::load(&args.gold)?;
-    notes.iter().for_each(|note| super::log::note(note));
-    let is_labelled = |record: &Record| !(record.entities.is_empty() && record.unplaced.is_empty());
-    ensure!(
-        records.iter().any(is_labelled),
-        "{} has no labelled mentions to score against",
-        args.gold.display()
-    );
-    let (task, all) = (pack.task(), gold(records, args.sample, &pack.rules));
+    let (task, all) = (pack.task(), gold(&args.gold, args.sample, &pack.rules)?);
     let texts: Vec<_> = all.iter().map(|record| record.text.as_str()).collect();
 
     let (mut extraction, meter, mut predicted) =

@@ -44,6 +44,13 @@ impl Meter {
         }
     }
 
+    /// Says a line, and leaves the screen free for another meter until the next task.
+    pub fn announce(&self, line: &str) {
+        self.0.set_message("");
+        self.0.finish_and_clear();
+        self.say(line);
+    }
+
     pub fn say(&self, line: &str) {
         self.0.suspend(|| super::log::say(line));
     }

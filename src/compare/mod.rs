@@ -9,3 +9,6 @@ mod trial;
 pub use bench::{Bench, Learn, Source};
 pub use table::{Format, Report};
 pub use trial::{Contender, Plan, Study};
+
+#[cfg(test)]
+mod tests;

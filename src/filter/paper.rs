@@ -129,3 +129,6 @@ pub fn replace(
         (leaves.is_some() || enters.is_some()).then_some(Swap { label, leaves, enters, gain: 0.0 })
     }));
 }
+
+#[cfg(test)]
+mod tests;

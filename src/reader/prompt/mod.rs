@@ -68,3 +68,6 @@ impl Prompter {
         keys.into_iter().map(|key| replies.get(key).cloned().context("the model left out a reply")).collect()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -136,7 +136,7 @@ impl Trial<'_> {
         Form::single(Syntax::Row, "found", fields)
     }
 
-    fn gold(&self) -> Vec<Item> {
+    pub(super) fn gold(&self) -> Vec<Item> {
         let mut items = super::listing::filled(self.record, self.label.kind).pop().unwrap_or_default();
         items.retain_mut(|item| item.remove(1) == self.label.name);
         items
@@ -150,7 +150,7 @@ impl Trial<'_> {
         }
     }
 
-    fn scoring(&self, answer: Vec<Item>) -> Question {
+    pub(super) fn scoring(&self, answer: Vec<Item>) -> Question {
         Question::Score { context: self.context(), continuation: self.form().write(&vec![answer]) }
     }
 

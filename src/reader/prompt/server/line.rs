@@ -58,6 +58,8 @@ pub struct Line {
     pub retrying: AtomicUsize,
     /// Until a server has spoken JSON, silence more likely means a wrong URL than a restart.
     has_answered: AtomicBool,
+    /// Some servers answer a field that they lack with status 500, so a probe takes that for a no.
+    pub is_probing: AtomicBool,
 }
 
 /// Undoes something when its scope ends, even if the request is dropped halfway.
@@ -88,6 +90,7 @@ impl Line {
             committed: AtomicU64::new(0),
             retrying: AtomicUsize::new(0),
             has_answered: AtomicBool::new(false),
+            is_probing: AtomicBool::new(true),
         })
     }
 
@@ -209,6 +212,7 @@ impl Line {
             402 | 429 | 502 if is_about_billing => {
                 Fault::Final(anyhow!("the server wants payment ({status}): {message}"))
             }
+            500 if self.is_probing.load(SeqCst) => Fault::Final(Refusal { status, message }.into()),
             408 | 429 | 500 | 502.. => Fault::Passing(format!("{message} ({status})"), wish),
             _ => Fault::Final(Refusal { status, message }.into()),
         })

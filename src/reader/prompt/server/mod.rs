@@ -46,6 +46,7 @@ impl Server {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let line = Arc::new(Line::new(endpoint, limits)?);
         let dialect = Arc::new(runtime.block_on(Dialect::probe(&line, named, usual))?);
+        line.is_probing.store(false, SeqCst);
         Ok(Self { runtime: Arc::new(runtime), line, dialect, unclaimed: Arc::default(), tokens_run: 0 })
     }
 
