@@ -8,7 +8,6 @@ The first run builds llama.cpp and converts the model; both are kept under --wor
 """
 
 import argparse
-import importlib
 import json
 import os
 import subprocess
@@ -20,6 +19,10 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
+
+import gguf
+import huggingface_hub
+import numpy
 
 ROOT = Path(__file__).resolve().parent.parent
 # This package's source holds a whole llama.cpp, so its version pins one.
@@ -68,7 +71,6 @@ def build(work: Path) -> Path:
 
 
 def bf16_weights(path: Path) -> Iterator[tuple[str, Any]]:
-    numpy = importlib.import_module("numpy")
     with path.open("rb") as file:
         size = int.from_bytes(file.read(8), "little")
         header = json.loads(file.read(size))
@@ -110,9 +112,8 @@ def convert(model: str, kind: str, work: Path) -> Path:
     if target.exists():
         return target
     say(f"writing {target}")
-    gguf, hub = importlib.import_module("gguf"), importlib.import_module("huggingface_hub")
     files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    folder = Path(hub.snapshot_download(model, allow_patterns=files))
+    folder = Path(huggingface_hub.snapshot_download(model, allow_patterns=files))
     config = json.loads((folder / "config.json").read_bytes())
     writer = gguf.GGUFWriter(target.with_suffix(".part"), "llama")
     describe(writer, folder, config)

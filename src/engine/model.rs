@@ -17,6 +17,9 @@ use super::tree::{NodeId, Tree};
 use super::vector::dot;
 use super::vocabulary::Vocabulary;
 
+/// Logits take far more memory than anything else that a token needs.
+const HEAD_ROWS: usize = 512;
+
 pub struct Model {
     pub(super) id: ModelId,
     pub(super) engine: Engine,
@@ -134,7 +137,7 @@ impl Model {
 
     pub(super) fn summarise(&mut self, states: &[&[f32]]) -> Result<Vec<Summary>> {
         let mut summaries = Vec::new();
-        for states in self.batches(states) {
+        for states in batches(states, self.batch_size().min(HEAD_ROWS)) {
             let rough = self.pass(|layers| layers.head(states.concat()))?;
             for (state, summary) in states.iter().zip(rough) {
                 summaries.push(summary.refined(|token| self.logit(state, token))?);
@@ -152,7 +155,7 @@ impl Model {
         self.run_lower(&paths, &due.iter().copied().collect())?;
 
         let mut found: HashMap<NodeId, Box<[f32]>> = HashMap::new();
-        for nodes in self.batches(&due) {
+        for nodes in batches(&due, self.batch_size()) {
             let taps = nodes.iter().flat_map(|&id| &self.tree.nodes[id as usize].taps);
             let states = taps.map(|taps| &taps[self.config.width..]).collect::<Vec<_>>().concat();
             let (rows, ids): (Vec<u32>, Vec<NodeId>) =
@@ -183,7 +186,7 @@ impl Model {
             let node = &self.tree.nodes[id as usize];
             !node.lower || (node.taps.is_none() && read.contains(&id))
         });
-        for nodes in self.batches(&due) {
+        for nodes in batches(&due, self.batch_size()) {
             let tokens = nodes.iter().map(|&id| self.tree.nodes[id as usize].token as usize);
             let embeddings = tokens.map(|token| self.embeddings.read(token..token + 1));
             let embeddings = embeddings.collect::<Result<Vec<_>>>()?.concat();
@@ -204,11 +207,11 @@ impl Model {
         let layers = &mut *self.layers;
         rayon::scope(|_| work(layers)).map_err(|error| self.engine.explain(error))
     }
+}
 
-    /// Batches of equal size: a small last one would cost a whole pass over the weights.
-    fn batches<'a, T>(&self, nodes: &'a [T]) -> std::slice::Chunks<'a, T> {
-        nodes.chunks(nodes.len().div_ceil(nodes.len().div_ceil(self.batch_size()).max(1)).max(1))
-    }
+/// Batches of equal size: a small last one would cost a whole pass over the weights.
+fn batches<T>(items: &[T], limit: usize) -> std::slice::Chunks<'_, T> {
+    items.chunks(items.len().div_ceil(items.len().div_ceil(limit).max(1)).max(1))
 }
 
 /// The nodes that need work, once each, ancestors first.
