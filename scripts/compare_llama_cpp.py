@@ -159,7 +159,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct", help="a SmolLM2 on the hub")
     parser.add_argument("--session", type=Path, help="a session or pack of that model, for `bcl apply`")
     parser.add_argument("--input", type=Path, help="records for it, one sentence each")
-    parser.add_argument("--bcl", type=Path, default=ROOT / "target/release/bcl")
+    parser.add_argument("--bcl", type=lambda path: Path(path).resolve(), default=ROOT / "target/release/bcl")
     parser.add_argument("--work", type=Path, default=ROOT / "target/llama.cpp")
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="best set to the physical cores")
     parser.add_argument("--repeats", type=int, default=3)
