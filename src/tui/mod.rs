@@ -19,6 +19,8 @@ mod picker;
 mod rules;
 mod start;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod trial;
 

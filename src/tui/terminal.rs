@@ -31,7 +31,9 @@ struct Possession;
 
 impl Possession {
     fn take(mouse: bool) -> Result<Self> {
-        std::panic::set_hook(Box::new(|panic| {
+        let earlier = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            earlier(panic);
             let trace =
                 Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured);
             let report = format!("bcl {panic}\n{}", trace.map_or(String::new(), |trace| trace.to_string()));
@@ -60,9 +62,6 @@ impl Drop for Possession {
             cursor::Show
         );
         let _ = disable_raw_mode();
-        if !std::thread::panicking() {
-            drop(std::panic::take_hook());
-        }
         for report in PANICS.lock().map(|mut panics| std::mem::take(&mut *panics)).unwrap_or_default() {
             let _ = report.lines().try_for_each(|line| writeln!(stderr(), "{}", printable(line)));
         }

@@ -53,6 +53,13 @@ fn finds(record: &Record) -> Vec<Find> {
 }
 
 impl Trial {
+    #[cfg(test)]
+    pub fn showing(record: &Record) -> Self {
+        let mut trial = Self { record: record.clone(), finds: finds(record), ..Self::default() };
+        trial.field.take(&Input::Paste(record.text.clone()));
+        trial
+    }
+
     pub fn arrive(&mut self, is_live: bool) {
         self.typing = if is_live && self.field.is_empty() { Typing::Invited } else { Typing::No };
     }

@@ -1,5 +1,6 @@
 //! The real binary, run as its users run it.
 
+mod dashboard;
 mod download;
 mod durability;
 mod export;
@@ -10,3 +11,4 @@ mod paper;
 mod sandbox;
 mod servers;
 mod strangers;
+mod terminal;

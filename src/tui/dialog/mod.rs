@@ -163,6 +163,7 @@ impl Dialog {
         };
         // With no form, the flips will not change, and need no room to spare.
         let flips = match self.judged() {
+            _ if self.objection.is_some() => flips.max(2),
             Some(Ok(Some(preview))) if self.opener.is_some() => flips.min(cells(preview.flips.len())),
             _ => flips,
         };

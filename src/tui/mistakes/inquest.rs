@@ -105,14 +105,16 @@ impl Mistakes {
     fn draw_sentence(&self, page: &mut Page, area: Rect, desk: &Desk, (analysis, slip): (&Analysis, &Slip)) {
         let (theme, text) = (page.theme, &analysis.state.dev[slip.mistake.record].text);
         let mut title = Line::default();
+        // The brackets show a mention's place, but not a pair's direction.
+        let mut shown = slip.ends().filter(|_| slip.kind == Kind::Entity);
         for (side, word) in [(&slip.gold, "gold "), (&slip.predicted, "  predicted ")] {
             title.push_span(page.faint(word));
             let Some((ends, label)) = side else {
                 title.push_span("nothing");
                 continue;
             };
-            // Where the two sides agree on the place, the brackets say it.
-            let is_marked = slip.ends() == Some(*ends) && (slip.kind == Kind::Entity);
+            let is_marked = shown == Some(*ends);
+            shown = shown.or(Some(*ends));
             title.extend((!is_marked).then(|| format!("{} ", mention(text, *ends)).into()));
             title.push_span(theme.named(&analysis.state.rules, slip.kind, label));
         }

@@ -165,8 +165,11 @@ impl Page<'_> {
         let theme = self.theme;
         let change = |flip: &Flip| format!("{} → {}", names(&flip.before), names(&flip.after));
         let widest = flips.iter().take(200).map(|flip| width(&change(flip))).max().unwrap_or(0);
-        let columns =
-            [Column::left("", 1), Column::wide("", 12), Column::left("", cells(widest).min(area.width / 3))];
+        let columns = [
+            Column::left("", 1),
+            Column::wide("", 12),
+            Column::left("", cells(widest).min(area.width * 9 / 20)),
+        ];
         let table = Table { pane: Pane::Flips, columns: &columns, len: flips.len(), cursor, focus };
         self.rows(area, table, |row, widths| {
             let flip = &flips[row];

@@ -88,7 +88,7 @@ mod tests {
         fn text_keeps_to_its_room_and_wrapping_loses_no_letter(text in "[a 東🎉\u{1b}\n]{0,40}", room in 2..20u16) {
             let clipped = clip(span(&text, Style::new()).into(), room.into()).to_string();
             prop_assert!(width(&clipped) <= room.into() && !clipped.contains(char::is_control));
-            let lines: Vec<_> = wrap(span(&text, Style::new()).into(), room).iter().map(Text::to_string).collect();
+            let lines: Vec<_> = wrap(span(&text, Style::new()).into(), room).iter().map(|line| line.iter().map(|part| &*part.content).collect::<String>()).collect();
             prop_assert!(lines.iter().all(|line| width(line) <= room.into()));
             prop_assert_eq!(lines.concat().replace(' ', ""), text.replace(' ', ""));
         }
