@@ -16,7 +16,7 @@ pub struct Way {
 }
 
 pub struct Cursor<'a> {
-    form: &'a Form,
+    pub form: &'a Form,
     places: Places<'a>,
     /// The whole items so far.
     pub filled: Filled,

@@ -16,6 +16,8 @@ const FORM_TOKENS: usize = 1024;
 /// memory, and the wait for a pause.
 const QUESTIONS: usize = 48;
 const BATCHES: usize = 12;
+/// A long answer gives way to a command after this many tokens.
+const HEARTBEAT: usize = 32;
 
 /// One answer in the making.
 struct Writing<'a> {
@@ -28,8 +30,26 @@ struct Writing<'a> {
 }
 
 type Spellings = HashMap<String, Rc<[Token]>>;
+/// Takes replies, each with its place among the questions of one group.
+type Tell<'a> = &'a mut dyn FnMut(Vec<(usize, Reply)>) -> Result<()>;
 
-impl Writing<'_> {
+impl<'a> Writing<'a> {
+    fn new(question: &'a Question) -> Self {
+        let cursor = match question {
+            Question::Fill { form, text, .. } => Some(Cursor::new(form, text)),
+            _ => None,
+        };
+        Self { cursor, ways: Vec::new(), start: 0, is_done: false }
+    }
+
+    fn reply(self, prompt: &[Token], written: &[Token], vocabulary: &Vocabulary) -> Result<Reply> {
+        let (text, is_cut_off) = match self.cursor {
+            Some(cursor) => (cursor.form.write(&cursor.filled), !self.is_done),
+            None => (vocabulary.decode(written)?, written.len() >= LINE_TOKENS),
+        };
+        Ok(Reply { text, is_cut_off, tokens: (prompt.len() + written.len()) as u32, ..Reply::default() })
+    }
+
     fn next(
         &mut self,
         written: &[Token],
@@ -58,7 +78,7 @@ impl Writing<'_> {
         allowed.sort_unstable();
         allowed.dedup();
         self.is_done = allowed.is_empty();
-        Ok(Next::Among(allowed))
+        Ok(if self.is_done { Next::Stop } else { Next::Among(allowed) })
     }
 }
 
@@ -75,33 +95,31 @@ fn prompt(model: &Model, question: &Question) -> Result<Vec<Token>> {
     }
 }
 
-fn generate(model: &mut Model, questions: &[&Question], prompts: &[&[Token]]) -> Result<Vec<Reply>> {
-    let mut writings: Vec<_> = questions
-        .iter()
-        .map(|question| match question {
-            Question::Fill { form, text, .. } => Some(Cursor::new(form, text)),
-            _ => None,
-        })
-        .map(|cursor| Writing { cursor, ways: Vec::new(), start: 0, is_done: false })
-        .collect();
-    let (vocabulary, mut spellings, mut fault) = (model.vocabulary(), Spellings::new(), Ok(()));
-    let answers = model.generate(prompts, FORM_TOKENS, |index, written| {
-        writings[index].next(written, &vocabulary, &mut spellings).unwrap_or_else(|error| {
-            fault = Err(error);
-            Next::Stop
-        })
-    })?;
-    fault?;
-    let reply = |(at, answer): (usize, &Vec<Token>)| {
-        let (text, is_cut_off) = match (questions[at], &writings[at]) {
-            (Question::Fill { form, .. }, Writing { cursor: Some(cursor), is_done, .. }) => {
-                (form.write(&cursor.filled), !is_done)
-            }
-            _ => (model.decode(answer)?, answer.len() >= LINE_TOKENS),
-        };
-        Ok(Reply { text, is_cut_off, tokens: (prompts[at].len() + answer.len()) as u32, ..Reply::default() })
+/// Tells of each answer as soon as it ends, so that one long answer holds up neither the others
+/// nor a pause.
+fn generate(model: &mut Model, questions: &[&Question], prompts: &[&[Token]], tell: Tell) -> Result<()> {
+    let mut writings: Vec<_> = questions.iter().map(|question| Some(Writing::new(question))).collect();
+    let (vocabulary, mut spellings, mut fault) = (model.vocabulary(), Spellings::new(), None);
+    let mut step = |at: usize, written: &[Token]| {
+        let Some(writing) = &mut writings[at] else { return Ok(Next::Stop) };
+        let next = writing.next(written, &vocabulary, &mut spellings)?;
+        if let Some(writing) = writings[at].take_if(|_| next == Next::Stop) {
+            tell(vec![(at, writing.reply(prompts[at], written, &vocabulary)?)])?;
+        } else if written.len() % HEARTBEAT == HEARTBEAT - 1 {
+            tell(Vec::new())?;
+        }
+        anyhow::Ok(next)
     };
-    answers.iter().enumerate().map(reply).collect()
+    let answers = model.generate(prompts, FORM_TOKENS, |at, written| match fault {
+        None => step(at, written).map_err(|error| fault = Some(error)).unwrap_or(Next::Stop),
+        Some(_) => Next::Stop,
+    })?;
+    fault.map_or(Ok(()), Err)?;
+    // These were ended by the model itself, or by a limit.
+    let rest = writings.into_iter().enumerate().filter_map(|(at, writing)| Some((at, writing?)));
+    let reply =
+        |(at, writing): (usize, Writing)| Ok((at, writing.reply(prompts[at], &answers[at], &vocabulary)?));
+    tell(rest.map(reply).collect::<Result<_>>()?)
 }
 
 fn score(model: &mut Model, continuations: &[&str], prompts: &[&[Token]]) -> Result<Vec<Reply>> {
@@ -155,13 +173,17 @@ impl LanguageModel for Model {
 
             let asked: Vec<_> = group.iter().map(|&at| questions[at]).collect();
             let paths: Vec<_> = group.iter().map(|&at| prompts[at].as_slice()).collect();
-            let replies =
-                match asked.iter().map(|question| continuation(question)).collect::<Option<Vec<_>>>() {
-                    Some(continuations) => score(self, &continuations, &paths),
-                    None => generate(self, &asked, &paths),
-                };
+            let mut tell = |replies: Vec<(usize, Reply)>| {
+                listen(News::Replies(replies.into_iter().map(|(at, reply)| (group[at], reply)).collect()))
+            };
+            let continuations: Option<Vec<_>> = asked.iter().map(|question| continuation(question)).collect();
+            let result = match continuations {
+                Some(continuations) => score(self, &continuations, &paths)
+                    .and_then(|replies| tell(replies.into_iter().enumerate().collect())),
+                None => generate(self, &asked, &paths, &mut tell),
+            };
             self.forget();
-            listen(News::Replies(group.iter().copied().zip(replies?).collect()))?;
+            result?;
         }
         Ok(())
     }
