@@ -16,7 +16,7 @@ use super::trial::{Contender, Plan, Trial, Twist};
 use crate::data::{self, Kind, Record};
 use crate::engine::{Download, Hardware, Model, ModelId};
 use crate::filter::{Rule, RuleSet};
-use crate::reader::prompt::{Bm25, Prompter, Recipe, Replies, Server, Style, Tally, Tick};
+use crate::reader::prompt::{Bm25, Prompter, Recipe, Replies, Server, Style, Tally, Tick, example};
 use crate::session::{Options, Pack, Phase, Reading, Session, Setup, State, file_stem, read_json, save};
 
 /// Sentences answered between two saves.
@@ -255,7 +255,7 @@ fn recipe(trial: Trial, setup: &Setup, rules: RuleSet) -> Recipe {
         Contender::Retrieval | Contender::PaperRetrieval | Contender::VoteRetrieval => {
             Style::Retrieval(Bm25::new(setup.train.clone()))
         }
-        _ => Style::Listed(setup.settings.example.clone()),
+        _ => Style::Listed(example(&setup.train, task).cloned()),
     };
     Recipe { task, rules, style }
 }

@@ -11,7 +11,7 @@ use bcl::session::{
 };
 use serde_json::{Value, json};
 
-use crate::mock::{MAGNET, Mock, Response, usual, with_scores};
+use crate::mock::{MAGNET, Mock, Request, Response, usual, with_scores};
 use crate::sandbox::{Sandbox, assert_says, success};
 
 const LOCAL: &str = "run train.jsonl --method paper --task entities --model ./model --particles 2 --batch 2 \
@@ -238,6 +238,8 @@ fn the_default_method_is_ablated_and_transferred() {
     let report: Value = serde_json::from_str(&report).unwrap();
     assert_eq!((rows(&report, 1).len(), rows(&report, 2)), (5, vec!["one-shot", "vote+prompt"]));
     assert_eq!(mock.requests().len(), 3 + 2 * 4, "only the transfer leaves the machine");
+    let has_example = |request: &Request| request.body["messages"][2]["role"] == "assistant";
+    assert!(mock.requests()[3..].iter().all(has_example));
 
     let is_unmoved =
         |state: State| state.rules.rules.iter().all(|rule| rule.strength == state.lineage[&rule.id].strength);
