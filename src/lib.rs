@@ -15,17 +15,26 @@
 //! # }
 //! ```
 
-pub mod cli;
-pub mod compare;
-pub mod data;
-pub mod engine;
-pub mod export;
+mod cli;
+mod compare;
+mod data;
+mod engine;
+mod export;
 mod extractor;
-pub mod filter;
-pub mod reader;
-pub mod session;
-pub mod tui;
+mod filter;
+mod reader;
+mod session;
+mod tui;
 
 pub use anyhow::Error;
 pub use data::{Entity, Kind, Reason, Record, Relation, Span, Unplaced};
 pub use extractor::Extractor;
+
+/// For the binary, the benchmarks and the tests of the binary. Any release may change any of it.
+#[doc(hidden)]
+pub mod internal {
+    macro_rules! open {
+        ($($room:ident),*) => { $(pub mod $room { pub use crate::$room::*; })* };
+    }
+    open!(cli, data, engine, filter, reader, session, tui);
+}

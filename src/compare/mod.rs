@@ -6,8 +6,8 @@ mod significance;
 mod table;
 mod trial;
 
-pub use bench::{Bench, Learn, Source};
-pub use table::{Format, Report};
+pub use bench::{Bench, Source};
+pub use table::Format;
 pub use trial::{Contender, Plan, Study};
 
 #[cfg(test)]

@@ -37,6 +37,7 @@ impl Possession {
             let trace =
                 Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured);
             let report = format!("bcl {panic}\n{}", trace.map_or(String::new(), |trace| trace.to_string()));
+            tracing::error!("{report}");
             PANICS.lock().into_iter().for_each(|mut panics| panics.push(report.clone()));
         }));
         // NO_COLOR has chosen the theme already, and `--theme` may overrule it.

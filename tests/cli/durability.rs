@@ -5,7 +5,7 @@ use std::io::Read;
 use std::process::Stdio;
 use std::time::Instant;
 
-use bcl::engine::RandomModel;
+use bcl::internal::engine::RandomModel;
 use portable_pty::{CommandBuilder, PtySize};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
@@ -200,7 +200,8 @@ fn a_changed_model_is_refused_and_a_moved_one_can_be_named() {
 #[test]
 fn a_session_in_use_can_be_read_but_not_written() {
     let sandbox = Sandbox::finished();
-    let (held, before) = (bcl::session::Session::open(&sandbox.path("s")).unwrap(), sandbox.files("s"));
+    let (held, before) =
+        (bcl::internal::session::Session::open(&sandbox.path("s")).unwrap(), sandbox.files("s"));
     for arguments in ["resume s --headless", &format!("{RUN} s")] {
         assert_says(&sandbox.refused(arguments), "in use by another bcl");
     }

@@ -5,8 +5,8 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use bcl::reader::prompt::WAITING;
-use bcl::session::{Phase, Recording};
+use bcl::internal::reader::prompt::WAITING;
+use bcl::internal::session::{Phase, Recording};
 use serde_json::Value;
 
 use crate::sandbox::{Sandbox, assert_says, success};

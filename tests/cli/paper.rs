@@ -3,10 +3,10 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use bcl::data::Kind;
-use bcl::engine::RandomModel;
-use bcl::reader::prompt::{Endpoint, Limits, Server};
-use bcl::session::{
+use bcl::internal::data::Kind;
+use bcl::internal::engine::RandomModel;
+use bcl::internal::reader::prompt::{Endpoint, Limits, Server};
+use bcl::internal::session::{
     Answer, Change, Command, Event, Handle, Options, Phase, Query, Recording, Session, State, Status, Update,
 };
 use serde_json::{Value, json};
@@ -33,7 +33,7 @@ fn a_local_run_forks_to_the_same_end_and_its_pack_predicts_as_it_did() {
     sandbox
         .write("dev.jsonl", run.dev.iter().map(|record| format!("{}\n", json!(record))).collect::<String>());
     let applied = sandbox.ok("apply pack dev.jsonl");
-    let applied: Vec<bcl::data::Record> =
+    let applied: Vec<bcl::internal::data::Record> =
         applied.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(applied, run.outcome().unwrap().predicted);
     for format in ["prompt", "html", "csv", "guidelines", "spacy", "session"] {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use bcl::engine::RandomModel;
+use bcl::internal::engine::RandomModel;
 use tempfile::TempDir;
 
 pub const BCL: &str = env!("CARGO_BIN_EXE_bcl");

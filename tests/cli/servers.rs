@@ -13,7 +13,7 @@ const KEY: &str = "sk-0123456789-secret";
 
 /// The rules and dev predictions of a session.
 fn learned(sandbox: &Sandbox, name: &str) -> (String, Vec<Value>) {
-    let state = bcl::session::Recording::read(&sandbox.path(name)).unwrap().state;
+    let state = bcl::internal::session::Recording::read(&sandbox.path(name)).unwrap().state;
     let predicted = state.outcome().unwrap().predicted.iter().map(|record| json!(record)).collect();
     (sandbox.ok(&format!("export {name}")), predicted)
 }
