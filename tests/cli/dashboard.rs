@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use bcl::filter::wording;
-use bcl::session::{Event, Recording, State};
+use bcl::internal::filter::wording;
+use bcl::internal::session::{Event, Recording, State};
 
 use crate::sandbox::{RUN, Sandbox, assert_says};
 use crate::terminal::Terminal;
