@@ -17,7 +17,7 @@ from terminal import ROOT, Terminal, build
 
 ENTER, ESCAPE = "\r", "\x1b"
 # What the demo's labels mean, beyond what their names suggest.
-ADDITIONS = [("TALENT", "trained animal"), ("HERO", "piece of jewellery")]
+ADDITIONS = [("CRAFT", "sailing boat"), ("SET", "hand tool")]
 
 
 def export(bcl: Path, session: Path, kind: str) -> str:
