@@ -102,3 +102,8 @@ pub fn main() -> ExitCode {
         }
     }
 }
+
+/// Whether a command line would be accepted. Nothing is run.
+pub fn check_arguments(words: impl IntoIterator<Item = String>) -> Result<(), String> {
+    Cli::try_parse_from(words).map(drop).map_err(|error| error.to_string())
+}

@@ -1,6 +1,7 @@
 //! The real binary, run as its users run it.
 
 mod dashboard;
+mod docs;
 mod download;
 mod durability;
 mod export;

@@ -97,6 +97,13 @@ impl Sandbox {
         command
     }
 
+    /// A line for the shell, in which `bcl` is the binary under test.
+    pub fn shell(&self, line: &str) -> Command {
+        let mut command = self.inside("sh");
+        command.args(["-c", &format!("bcl() {{ \"$0\" \"$@\"; }}; {line}"), BCL]);
+        command
+    }
+
     /// The standard output of a command that must succeed.
     pub fn ok(&self, arguments: &str) -> String {
         success(&mut self.command(arguments)).0

@@ -63,7 +63,7 @@ impl Overlay {
         let item = |&format: &Format| Item {
             name: format.name().to_owned(),
             description: format.description().to_owned(),
-            caution: if format.holds_sentences() { "your sentences" } else { "" },
+            caution: if format.quotes(state) { "your sentences" } else { "" },
             next: Self::Export(format, Field::line(&format.default_path(state).display().to_string())),
         };
         Self::menu("Export", Format::all().iter().map(item).collect())
@@ -153,7 +153,7 @@ impl Overlay {
                 take_top(&mut inner, 1);
                 field.draw(page, take_top(&mut inner, 1), "", true);
                 take_top(&mut inner, 1);
-                let privacy = match format.holds_sentences() {
+                let privacy = match format.quotes(&desk.state) {
                     true => span("It holds your sentences: share it only where they may go.", theme.caution),
                     false => page.faint("It holds none of your sentences."),
                 };
