@@ -11,10 +11,10 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 // The journals are also made inside the library, where it has another name.
-use ::bcl;
-use bcl::internal::data::{self, Kind, Record};
-use bcl::internal::session::{Change, Data, Handle, Options, Recording, Request, Session, Setup, Update};
-use bcl::internal::tui::{App, Background, Config, Opening, Run};
+use ::bcl::internal as bcl;
+use bcl::data::{self, Kind, Record};
+use bcl::session::{Change, Data, Handle, Options, Recording, Request, Session, Setup, Update};
+use bcl::tui::{App, Background, Config, Opening, Run};
 use crossterm::event::{Event, KeyCode};
 use journal::Journal;
 use ratatui::backend::CrosstermBackend;
