@@ -63,7 +63,9 @@ impl Observations {
             sums[label] = (sums[label].0 + affinity, sums[label].1 + 1.0);
         }
         let mass = |label: usize| sums[label].0;
-        let fit = |label: usize| sums[label].0 / (sums[label].1 + 2.0);
+        // Relations are far more uneven in number, and a rare one would take a common one's words by luck.
+        let power = if self.kind == Kind::Relation { 0.6 } else { 1.0 };
+        let fit = |label: usize| sums[label].0 / (sums[label].1 + 2.0_f32).powf(power);
         // False finds are few and look like mentions, so `(none)` must have most of a phrase's use.
         let rightful = |&label: &usize| {
             !rules.labels[label].is_none()
