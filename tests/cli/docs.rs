@@ -6,11 +6,15 @@ use crate::sandbox::{Sandbox, assert_says, success};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// The lines of a page's shell blocks.
+/// The lines of a page's shell blocks, with the variables that they set filled in.
 fn commands(page: &Path) -> Vec<String> {
     let text = std::fs::read_to_string(page).unwrap().replace("\\\n", " ");
     let blocks = text.split("```sh\n").skip(1).filter_map(|block| block.split("```").next());
-    blocks.flat_map(str::lines).map(str::to_owned).collect()
+    let lines: Vec<_> = blocks.flat_map(str::lines).collect();
+    let variables: Vec<_> =
+        lines.iter().filter_map(|line| line.strip_suffix('"')?.split_once("=\"")).collect();
+    let fill = |line: String, (name, value): &(&str, &str)| line.replace(&format!("${name}"), value);
+    lines.iter().map(|&line| variables.iter().rev().fold(line.to_owned(), fill)).collect()
 }
 
 #[test]
