@@ -143,8 +143,8 @@ impl Board {
         let (theme, state) = (page.theme, &self.desk.state);
         let task = self.desk.live().and_then(|live| Some((live, live.status.task.as_ref()?)));
         let is_busy = task.is_some() || !self.desk.is_paused();
-        // The clock in the header goes on, whatever is shown here.
-        page.is_moving |= is_busy;
+        // The header's clock goes on, and its "pausing" ends, whatever is shown here.
+        page.is_moving |= is_busy || self.desk.live().is_some_and(|live| live.is_pausing);
         let notice = self.notice.as_ref().filter(|n| !n.is_good || !is_busy || n.since.elapsed() < NOTICE);
         if let Some(notice) = notice {
             return Line::from(vec![theme.verdict(notice.is_good), format!(" {}", notice.text).into()]);
