@@ -15,7 +15,8 @@ pub struct Extractor(Reading);
 impl Extractor {
     /// Loads the folder of a pack, or of a session as it stands now.
     ///
-    /// The model comes from the Hugging Face cache, and is downloaded if it is not there.
+    /// The model comes from the Hugging Face cache, and is downloaded if it is not there. Set
+    /// `HF_HUB_DISABLE_TELEMETRY=1` to keep the hub's client from reporting on that download.
     ///
     /// # Errors
     ///

@@ -1,14 +1,22 @@
 //! Finds a model's files: in a folder, in the standard cache, or on the Hugging Face hub.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, mpsc};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClient, HFClientSync, HFError};
+use hf_hub::{HFClient, HFError};
 use serde::{Deserialize, Serialize};
+use tokio::runtime::{Builder, Runtime};
 
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+/// Requests run here, so that one can be given up whatever it is waiting for: the hub's client has
+/// no timeout, and takes none for its first request about a file.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a thread can be started")
+});
 
 /// A hub name or a path, and once it has been opened, which version it was.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,21 +44,25 @@ impl ModelId {
 /// Told the bytes done and in all while a large file downloads.
 pub type Download = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
-struct Reporter(Download);
+enum News {
+    Progress(u64, u64),
+    Done(Result<PathBuf, HFError>),
+}
+
+struct Reporter(mpsc::Sender<News>);
 
 impl ProgressHandler for Reporter {
     fn on_progress(&self, event: &ProgressEvent) {
+        let tell = |done, total| _ = self.0.send(News::Progress(done, total));
         match event {
             ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                files.iter().for_each(|file| self.0(file.bytes_completed, file.total_bytes));
+                files.iter().for_each(|file| tell(file.bytes_completed, file.total_bytes));
             }
             ProgressEvent::Download(DownloadEvent::AggregateProgress {
                 bytes_completed,
                 total_bytes,
                 ..
-            }) => {
-                self.0(*bytes_completed, *total_bytes);
-            }
+            }) => tell(*bytes_completed, *total_bytes),
             _ => {}
         }
     }
@@ -61,7 +73,7 @@ pub struct Source {
     pub id: ModelId,
     download: Download,
     /// Made on first use, since a folder needs none.
-    client: Option<HFClientSync>,
+    client: Option<HFClient>,
 }
 
 impl Source {
@@ -128,10 +140,14 @@ impl Source {
             ensure!(self.is_gguf() || folder.is_dir(), "there is no model folder {}", folder.display());
             return Ok(Some(folder.join(name)).filter(|path| path.is_file()));
         }
-        let found = match self.request(name, true) {
-            Err(HFError::LocalEntryNotFound { .. }) if !is_offline() => self.request(name, false),
-            cached => cached,
-        };
+        let mut found = self.request(name, true);
+        if matches!(found, Err(HFError::LocalEntryNotFound { .. })) && !is_offline() {
+            found = self.request(name, false);
+        }
+        // Another run is downloading the same file, and the client waits only ten seconds for that.
+        while matches!(found, Err(HFError::CacheLockTimeout { .. })) {
+            found = self.request(name, false);
+        }
         let model = &self.id.name;
         match found {
             Ok(path) => {
@@ -157,13 +173,34 @@ impl Source {
     fn request(&mut self, file: &str, from_cache: bool) -> Result<PathBuf, HFError> {
         let client = match &self.client {
             Some(client) => client.clone(),
-            None => self.client.insert(HFClient::builder().retry_max_attempts(2).build_sync()?).clone(),
+            None => self.client.insert(HFClient::builder().retry_max_attempts(2).build()?).clone(),
         };
         let (owner, name) = hf_hub::split_id(self.home().trim_end_matches('/'));
-        let repository = client.model(owner, name);
-        let request = repository.download_file().filename(file).maybe_revision(self.id.revision.clone());
-        request.local_files_only(from_cache).progress(Progress::new(Reporter(self.download.clone()))).send()
+        let (repository, file, revision) =
+            (client.model(owner, name), file.to_owned(), self.id.revision.clone());
+        let (sender, news) = mpsc::channel();
+        let task = RUNTIME.spawn(async move {
+            let request = repository.download_file().filename(file).maybe_revision(revision);
+            let request =
+                request.local_files_only(from_cache).progress(Progress::new(Reporter(sender.clone())));
+            let _ = sender.send(News::Done(request.send().await));
+        });
+        let patience = if from_cache { Duration::MAX } else { patience() };
+        while let Ok(news) = news.recv_timeout(patience) {
+            match news {
+                News::Progress(done, total) => (self.download)(done, total),
+                News::Done(result) => return result,
+            }
+        }
+        task.abort();
+        Err(HFError::Other(format!("nothing has arrived for {} s", patience.as_secs())))
     }
+}
+
+/// How long a download may stand still.
+fn patience() -> Duration {
+    let seconds = std::env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(60))
 }
 
 fn is_offline() -> bool {

@@ -18,12 +18,15 @@ enum Line {
     Faulty,
     /// Every connection is closed unanswered.
     Dead,
+    /// Requests by this method stay open and unfinished.
+    Stalled(&'static str),
 }
 
 #[derive(Default)]
 struct Traffic {
     line: Line,
     requests: Vec<String>,
+    stalled: Vec<TcpStream>,
 }
 
 /// Serves the sandbox's model as `tests/tiny`, and to the holder of a token as `tests/gated`.
@@ -70,6 +73,13 @@ fn serve(mut stream: TcpStream, model: &Path, traffic: &Mutex<Traffic>) -> std::
     let mut traffic = traffic.lock().unwrap();
     traffic.requests.extend(request.first().cloned());
     let Some(url) = request.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(()) };
+    if matches!(traffic.line, Line::Stalled(method) if request[0].starts_with(method)) {
+        if request[0].starts_with("GET") {
+            write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n")?;
+        }
+        traffic.stalled.push(stream);
+        return Ok(());
+    }
     let (name, has_token) =
         (url.rsplit('/').next().unwrap(), request.iter().any(|line| line.ends_with("Bearer key")));
     let common = format!("X-Repo-Commit: {}\r\nConnection: close", "c".repeat(40));
@@ -102,6 +112,17 @@ fn an_interrupted_download_is_reported_and_the_same_command_then_works() {
     hub.set(Line::Sound);
     success(&mut command);
     assert_eq!(sandbox.ok("export fetched"), sandbox.ok("export s"));
+}
+
+#[test]
+fn a_download_that_stands_still_is_given_up() {
+    let sandbox = Sandbox::new();
+    let hub = Hub::start(&sandbox);
+    for method in ["HEAD", "GET"] {
+        hub.set(Line::Stalled(method));
+        let mut command = hub.command(&sandbox, &format!("{BENCH} tests/tiny"));
+        assert_says(&refusal(command.env("HF_HUB_DOWNLOAD_TIMEOUT", "1")), "nothing has arrived for 1 s");
+    }
 }
 
 #[test]
