@@ -65,7 +65,7 @@ fn the_prompt_is_a_conversation_with_a_worked_example_and_a_place_for_the_text()
     assert_eq!(roles, ["system", "user", "assistant", "user"]);
     let answer: Value = serde_json::from_str(messages[2]["content"].as_str().unwrap()).unwrap();
     assert_says(messages[1]["content"].as_str().unwrap(), answer["relations"][0]["head"].as_str().unwrap());
-    assert_eq!(messages[3]["content"], "{{text}}");
+    assert_eq!(messages[3]["content"], "Text: {{text}}");
 }
 
 #[test]

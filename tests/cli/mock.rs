@@ -67,8 +67,10 @@ pub fn written(request: &Request) -> String {
     let instruction = request.body["messages"][0]["content"].as_str().unwrap_or_default();
     let magnet = instruction.lines().find(|line| line.contains(MAGNET));
     let label = magnet.and_then(|line| line[2..].split(':').next()).unwrap_or("SET");
-    let entities: Vec<_> =
-        capitalised(text).iter().map(|word| json!({"text": word, "type": label})).collect();
+    let entities: Vec<_> = capitalised(text.trim_start_matches("Text: "))
+        .iter()
+        .map(|word| json!({"text": word, "type": label}))
+        .collect();
     json!({"entities": entities, "types": ["SET"], "mentions": []}).to_string()
 }
 

@@ -37,33 +37,32 @@ pub(super) fn types(rules: &RuleSet, kind: Kind) -> String {
     lines.join("\n")
 }
 
-/// The system message: the task, the labels with their rules, and the form of the answer.
-pub fn instruction(rules: &RuleSet, task: Kind) -> String {
-    let form = form(rules, task, Syntax::Object);
-    let blank = form.lists.iter().map(|list| vec![vec!["...".to_owned(); list.fields.len()]]).collect();
+/// The system message: the task, and the labels with their rules.
+fn instruction(rules: &RuleSet, task: Kind) -> String {
     let (what, types) = match task {
-        Kind::Entity => ("the entities", types(rules, task)),
+        Kind::Entity => ("the named entities", types(rules, task)),
         Kind::Relation => (
-            "the entities, and the relations between them,",
+            "the named entities, and the relations between them,",
             format!("{}\n\n{}", types(rules, Kind::Entity), types(rules, task)),
         ),
     };
-    format!(
-        "Extract {what} from the user's text.\n\n{types}\n\nCopy each mention exactly as it is written, in \
-         order of appearance. Answer with JSON alone, in this form:\n{}",
-        form.write(&blank)
-    )
+    format!("Extract {what} from the text.\n\n{types}\n\nCopy each mention exactly as it is written.")
 }
 
 /// The whole conversation: the instruction, each example as a turn, and then the text.
 pub fn messages(rules: &RuleSet, task: Kind, examples: &[&Record], text: &str) -> Vec<Message> {
-    let form = form(rules, task, Syntax::Object);
-    let mut messages = vec![Message::system(instruction(rules, task))];
-    for example in examples {
-        messages
-            .extend([Message::user(&example.text), Message::assistant(form.write(&filled(example, task)))]);
+    let (form, mut instruction) = (form(rules, task, Syntax::Object), instruction(rules, task));
+    // An example shows the form. With a blank one beside it, a small model labels much worse.
+    if examples.is_empty() {
+        let blank = form.lists.iter().map(|list| vec![vec!["...".to_owned(); list.fields.len()]]).collect();
+        instruction += &format!(" Answer with JSON alone, in this form:\n{}", form.write(&blank));
     }
-    messages.push(Message::user(text));
+    let turn = |text: &str| Message::user(format!("Text: {text}"));
+    let mut messages = vec![Message::system(instruction)];
+    for example in examples {
+        messages.extend([turn(&example.text), Message::assistant(form.write(&filled(example, task)))]);
+    }
+    messages.push(turn(text));
     messages
 }
 

@@ -19,7 +19,7 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 
 pub use bm25::Bm25;
-pub use listing::{example, instruction, messages};
+pub use listing::{example, messages};
 pub use particles::{Likelihood, Mention, Trial};
 pub use question::{Identity, LanguageModel};
 pub use recipe::{Recipe, Style, Tally};

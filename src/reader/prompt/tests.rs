@@ -85,7 +85,16 @@ fn equation_1_lists_the_rules_and_shows_the_example_as_a_turn() {
     let turns: Vec<_> = said[1..].iter().map(|message| &*message.content).collect();
     assert_eq!(
         turns,
-        ["Cy left", r#"{"entities": [{"text": "Cy", "type": "PER"}], "relations": []}"#, "Di ran"]
+        [
+            "Text: Cy left",
+            r#"{"entities": [{"text": "Cy", "type": "PER"}], "relations": []}"#,
+            "Text: Di ran"
+        ]
+    );
+    let blank = r#"{"entities": [{"text": "...", "type": "..."}]"#;
+    assert!(
+        !said[0].content.contains(blank)
+            && messages(&rules, Kind::Entity, &[], "")[0].content.contains(blank)
     );
 }
 
