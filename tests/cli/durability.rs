@@ -118,6 +118,7 @@ fn a_closed_terminal_loses_nothing() {
     let mut command = CommandBuilder::new(BCL);
     command.cwd(sandbox.path(""));
     command.env("BCL_LOG_DIR", sandbox.home());
+    command.env("BCL_CONFIG", sandbox.home().join("config.yaml"));
     command.args(RUN.split_whitespace().filter(|&word| word != "--headless").chain(["closed"]));
     let mut child = terminal.slave.spawn_command(command).unwrap();
     drop(terminal.slave);

@@ -31,7 +31,9 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn empty() -> Self {
-        Self { folder: TempDir::new().unwrap(), home: TempDir::new().unwrap() }
+        let sandbox = Self { folder: TempDir::new().unwrap(), home: TempDir::new().unwrap() };
+        std::fs::write(sandbox.home().join("config.yaml"), "").unwrap();
+        sandbox
     }
 
     /// With all that [`RUN`] needs.
@@ -76,7 +78,9 @@ impl Sandbox {
     fn inside(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).stdin(Stdio::null());
-        command.env("BCL_LOG_DIR", self.home().join("logs"));
+        command
+            .env("BCL_LOG_DIR", self.home().join("logs"))
+            .env("BCL_CONFIG", self.home().join("config.yaml"));
         command.env("HF_HUB_CACHE", self.home().join("hub")).env("HF_HUB_OFFLINE", "1");
         command
     }

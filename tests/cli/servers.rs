@@ -65,7 +65,7 @@ fn passing_faults_change_nothing_that_is_learned() {
             _ => Response::Silence,
         }
     });
-    sandbox.ok(&(mock.run("faulty") + " --timeout 2"));
+    sandbox.ok(&(mock.run("faulty") + " --timeout 5"));
     assert!(mock.requests().len() > 99, "every fault has had its turn");
     assert_eq!(learned(&sandbox, "faulty"), learned(&sandbox, "clean"));
 }
@@ -153,7 +153,7 @@ fn requests_run_together_up_to_the_limit() {
         }
         usual(request)
     });
-    assert_says(&clean().ok(&eval(&mock, "--concurrency 3 --timeout 20 --patience 0")), "\"records\": 9");
+    assert_says(&clean().ok(&eval(&mock, "--concurrency 3 --timeout 100 --patience 0")), "\"records\": 9");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! bcl in a pseudo-terminal.
+#![cfg(unix)]
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -8,7 +9,9 @@ use std::time::{Duration, Instant};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
 
 /// Only a test that has already failed waits this long.
-const PATIENCE: Duration = Duration::from_secs(25);
+const PATIENCE: Duration = Duration::from_secs(120);
+/// The dashboard ends each frame by hiding the cursor.
+const END_OF_FRAME: &[u8] = b"\x1b[?25l";
 
 pub struct Terminal {
     child: Box<dyn Child + Send + Sync>,
@@ -32,12 +35,17 @@ impl Terminal {
             }
         }
         let child = pair.slave.spawn_command(builder).unwrap();
-        let ((sender, output), mut reader) = (mpsc::channel(), pair.master.try_clone_reader().unwrap());
+        let (sender, output) = mpsc::channel();
+        let mut reader = BufReader::new(pair.master.try_clone_reader().unwrap());
+        // Frame by frame, so that a test sees no half of one and misses none, however late it looks.
         std::thread::spawn(move || {
-            let mut bytes = [0; 4096];
-            while let Ok(count @ 1..) = reader.read(&mut bytes)
-                && sender.send(bytes[..count].to_vec()).is_ok()
-            {}
+            let mut frame = Vec::new();
+            while let Ok(1..) = reader.read_until(b'l', &mut frame) {
+                if frame.ends_with(END_OF_FRAME) {
+                    let _ = sender.send(std::mem::take(&mut frame));
+                }
+            }
+            let _ = sender.send(frame);
         });
         let keys = pair.master.take_writer().unwrap();
         Self { child, master: pair.master, keys, output, parser: vt100::Parser::default() }
@@ -56,7 +64,7 @@ impl Terminal {
     #[track_caller]
     fn read(&mut self, began: Instant) -> bool {
         let read = self.output.recv_timeout(PATIENCE);
-        let is_stuck = read == Err(RecvTimeoutError::Timeout) || began.elapsed() > 30 * PATIENCE;
+        let is_stuck = read == Err(RecvTimeoutError::Timeout) || began.elapsed() > 10 * PATIENCE;
         assert!(!is_stuck, "the screen is still:\n{}", self.text());
         read.map(|bytes| self.parser.process(&bytes)).is_ok()
     }

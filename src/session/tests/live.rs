@@ -60,7 +60,8 @@ proptest! {
             let question = Command::Ask(Query::Preview(change.clone()));
             let controls = [Command::Step, Command::Resume, Command::Pause, Command::Review(control > 127), question];
             live.handle.send(controls[usize::from(control) % controls.len()].clone());
-            live.follow(|update| matches!(update, Update::Entry(_) | Update::Refused(_)) || is_idle(update));
+            let interrupts = control % 2 == 0;
+            live.follow(|update| interrupts || matches!(update, Update::Entry(_) | Update::Refused(_)) || is_idle(update));
             live.handle.send(Command::Change(change));
         }
         let state = live.quit();

@@ -26,19 +26,28 @@ fn setup() -> Setup {
     Setup::new(&Request { model, task, max_train: 32, max_dev: 20, ..Request::new(Data::Demo) }).unwrap()
 }
 
-/// A worker, and the state that its updates add up to.
+/// A worker, and the state that its updates add up to. The worker stands still from each update until
+/// the next is asked for, so a command reaches it at the same point however the threads are run.
 struct Live {
     handle: Handle,
-    updates: mpsc::Receiver<Update>,
+    updates: mpsc::Receiver<(Update, Leash)>,
+    leash: Option<Leash>,
     state: State,
     refusals: Vec<String>,
 }
 
+/// Dropping it lets the worker go on.
+type Leash = mpsc::Sender<()>;
+
 impl Live {
     fn start(session: Session, options: Options) -> Self {
         let ((sender, updates), state) = (mpsc::channel(), session.state().clone());
-        let handle = Handle::spawn(session, options, Vec::new(), move |update| drop(sender.send(update)));
-        Self { handle, updates, state, refusals: Vec::new() }
+        let handle = Handle::spawn(session, options, Vec::new(), move |update| {
+            let (leash, release) = mpsc::channel();
+            drop(sender.send((update, leash)));
+            let _ = release.recv();
+        });
+        Self { handle, updates, leash: None, state, refusals: Vec::new() }
     }
 
     fn paused(session: Session) -> Self {
@@ -50,7 +59,9 @@ impl Live {
     /// Takes in updates, up to the first that `is_last`.
     fn follow(&mut self, is_last: impl Fn(&Update) -> bool) {
         loop {
-            let update = self.updates.recv().unwrap();
+            self.leash = None;
+            let (update, leash) = self.updates.recv().unwrap();
+            self.leash = Some(leash);
             match &update {
                 Update::Entry(entry) => self.state.apply(entry).unwrap(),
                 Update::Refused(why) => self.refusals.push(why.clone()),
@@ -118,8 +129,11 @@ impl Run {
         let folder = tempfile::tempdir().unwrap();
         let mut live = Live::start(Session::create(folder.path(), &setup()).unwrap(), Options::default());
         live.settle();
-        let state = live.quit();
-        Self { entries: Recording::read(folder.path()).unwrap().entries, state, files: files(folder.path()) }
+        live.quit();
+        // Real times would give every run of the tests another journal to mutate.
+        let mut entries = Recording::read(folder.path()).unwrap().entries;
+        (0..).zip(&mut entries).for_each(|(at, entry)| entry.ms = 250 * at);
+        Self { state: State::fold(&entries).unwrap(), entries, files: files(folder.path()) }
     }
 
     /// A copy of its folder, as it was after this many entries.

@@ -116,13 +116,19 @@ impl Stage {
         text(&self.frame().0)
     }
 
-    /// The screen once nothing moves any more.
+    /// The screen once nothing moves any more, without the digits of the header's clock: it counts
+    /// the worker's real time.
     fn settled(&mut self) -> String {
-        while self.frame().1 {
-            // As in the real loop: news, or else the next beat.
-            let _ = self.news.recv_timeout(super::app::BEAT);
-        }
-        self.text()
+        let screen = loop {
+            match self.frame() {
+                (buffer, false) => break text(&buffer),
+                // As in the real loop: news, or else the next beat.
+                _ => _ = self.news.recv_timeout(super::app::BEAT),
+            }
+        };
+        let (header, rest) = screen.split_once('\n').unwrap();
+        let (header, clock) = header.rsplit_once(' ').unwrap();
+        format!("{header} {}\n{rest}", clock.replace(char::is_numeric, "#"))
     }
 }
 
