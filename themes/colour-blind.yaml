@@ -1,4 +1,5 @@
 # For a dark terminal, after the palette of Okabe and Ito: right is blue and wrong is orange.
+# Labels keep clear of the colours that carry a meaning.
 text: ""
 faint: "246"
 border: "240"
@@ -12,4 +13,4 @@ caution: "227"
 human: "175"
 bar: "250"
 mention: 231 bold
-labels: ["117", "214", "36", "227", "175", "33", "166", "252"]
+labels: ["153", "36", "223", "141", "148", "33", "180", "252"]

@@ -1,15 +1,17 @@
 //! Takes over the terminal, runs the one loop, and gives the terminal back however that ends.
 
-use std::backtrace::{Backtrace, BacktraceStatus};
+use std::backtrace::Backtrace;
 use std::io::{IsTerminal, Write, stderr, stdout};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use crossterm::event::{
     DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, EventStream,
 };
-use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::terminal::{
+    Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
+};
 use crossterm::{cursor, execute};
 use futures_util::{Stream, StreamExt};
 use ratatui::Terminal;
@@ -23,28 +25,34 @@ use crate::data::printable;
 
 /// News from other threads is drawn no more often than this.
 const FRAME: Duration = Duration::from_millis(16);
+const PLEA: &str = "This is a bug in bcl. Please report it with the log, which `bcl --help` locates.";
 
-/// What threads said as they panicked, which the alternate screen would swallow.
-static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+/// While the terminal is taken, what threads say as they panic waits here: the alternate screen
+/// would swallow it.
+fn panics() -> MutexGuard<'static, Option<Vec<String>>> {
+    static PANICS: Mutex<Option<Vec<String>>> = Mutex::new(None);
+    PANICS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 struct Possession;
 
 impl Possession {
     fn take(mouse: bool) -> Result<Self> {
         let earlier = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            earlier(panic);
-            let trace =
-                Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured);
-            let report = format!("bcl {panic}\n{}", trace.map_or(String::new(), |trace| trace.to_string()));
-            tracing::error!("{report}");
-            PANICS.lock().into_iter().for_each(|mut panics| panics.push(report.clone()));
+        *panics() = Some(Vec::new());
+        std::panic::set_hook(Box::new(move |panic| match &mut *panics() {
+            Some(reports) => {
+                tracing::error!("{panic}\n{}", Backtrace::force_capture());
+                reports.push(format!("bcl {panic}\n{PLEA}"));
+            }
+            None => earlier(panic),
         }));
         // NO_COLOR has chosen the theme already, and `--theme` may overrule it.
         crossterm::style::force_color_output(true);
         let possession = Self;
         enable_raw_mode()?;
-        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        // Frames draw only what differs from a blank screen, and not every terminal has a second one.
+        execute!(stdout(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste)?;
         if mouse {
             execute!(stdout(), EnableMouseCapture)?;
         }
@@ -63,7 +71,8 @@ impl Drop for Possession {
             cursor::Show
         );
         let _ = disable_raw_mode();
-        for report in PANICS.lock().map(|mut panics| std::mem::take(&mut *panics)).unwrap_or_default() {
+        let reports = panics().take();
+        for report in reports.into_iter().flatten() {
             let _ = report.lines().try_for_each(|line| writeln!(stderr(), "{}", printable(line)));
         }
     }

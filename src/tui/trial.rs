@@ -141,12 +141,9 @@ impl Screen for Trial {
         self.field.draw(page, inner, "Type or paste any text.", is_typing);
         self.draw_text(page, &mut area, desk);
 
-        let columns = [
-            Column::wide("", 24),
-            Column::wide("label", 8),
-            Column::wide("rule", 16),
-            Column::right("score", 5),
-        ];
+        let [rule, score] = if desk.is_prompted() { ["", ""] } else { ["rule", "score"] };
+        let columns =
+            [Column::wide("", 24), Column::wide("label", 8), Column::wide(rule, 16), Column::right(score, 5)];
         let (pane, focus) = (Pane::Found, if is_typing { Pane::Text } else { Pane::Found });
         let table = Table { pane, columns: &columns, len: self.finds.len(), cursor: &mut self.cursor, focus };
         let mut rest = page.table(area, "Found", table, |row, _| {

@@ -1,10 +1,14 @@
 //! The dashboard of the real binary, driven by keys.
+#![cfg(unix)]
 
 use std::process::Command;
+use std::sync::{Arc, RwLock};
 
 use bcl::internal::filter::wording;
 use bcl::internal::session::{Event, Recording, State};
+use bcl::internal::tui::{self, Config, Opening};
 
+use crate::mock::{MAGNET, Mock, usual};
 use crate::sandbox::{RUN, Sandbox, assert_says};
 use crate::terminal::Terminal;
 
@@ -36,7 +40,7 @@ fn pinned_and_edited_rules_survive_and_a_vetoed_one_never_returns() {
     let mut run = command(
         &sandbox,
         &format!("model: {SMALL_MODEL}"),
-        "run --demo --max-train 60 --max-dev 30 --session s",
+        "run --demo --max-train 60 --max-dev 30 --review --session s",
     );
     // This test needs the real model, from the usual cache.
     for name in ["HF_HUB_CACHE", "HF_HUB_OFFLINE"] {
@@ -46,12 +50,12 @@ fn pinned_and_edited_rules_survive_and_a_vetoed_one_never_returns() {
         };
     }
     let mut terminal = Terminal::open(&run);
-    terminal.wait("RUNNING").press(" ").wait("PAUSED").press("n").wait("REVIEW").wait("Resampling waits");
+    terminal.wait("REVIEW").wait("Resampling waits");
     steer(&mut terminal, "p", "Pin \"", "pinned");
-    steer(&mut terminal, &format!("]e{CLEAR_LINE}stage prop"), "Edit \"", "edited");
-    steer(&mut terminal, "]aground vehicle", "Add a rule", "added");
+    steer(&mut terminal, &format!("]e{CLEAR_LINE}stage gewgaw"), "Edit \"", "edited");
+    steer(&mut terminal, "]awheeled contraption", "Add a rule", "added");
     steer(&mut terminal, "]v", "Veto \"", "vetoed");
-    terminal.wait("REVIEW").press(" ").wait("FINISHED").press("q");
+    terminal.wait("REVIEW").press("r ").wait("FINISHED").press("q");
     assert_says(&terminal.ended(0), "bcl resume s");
 
     let Recording { entries, state, .. } = Recording::read(&sandbox.path("s")).unwrap();
@@ -100,6 +104,25 @@ fn a_finished_session_is_curated_exported_and_given_more_data() {
 }
 
 #[test]
+fn the_papers_method_is_paused_stepped_and_steered() {
+    // The run stays where it is for as long as the server holds its answers back.
+    let (sandbox, gate) = (Sandbox::new(), Arc::new(RwLock::new(())));
+    let (closed, gate) = (gate.write().unwrap(), gate.clone());
+    let mock = Mock::start(move |request| {
+        drop((request.number >= 3).then(|| gate.read()));
+        usual(request)
+    });
+    let mut terminal = Terminal::open(&sandbox.command(&mock.run("s").replace("--headless", "")));
+    terminal.wait("describing").press(" ").wait("PAUSED");
+    drop(closed);
+    terminal.press("n").wait("REVIEW").wait("Resampling waits");
+    steer(&mut terminal, &format!("a{MAGNET}"), "Add a rule", "added");
+    terminal.wait("REVIEW").press("2").wait("None: they are read together");
+    terminal.press(" ").wait("FINISHED").press("q").ended(0);
+    assert!(state(&sandbox, "s").rules.rules.iter().any(|rule| &*rule.text == MAGNET && rule.pinned));
+}
+
+#[test]
 fn a_replay_forks_a_new_session_and_leaves_the_original_untouched() {
     let sandbox = Sandbox::finished();
     let (before, all) = (sandbox.files("s"), state(&sandbox, "s").entries);
@@ -145,4 +168,22 @@ fn a_signal_restores_the_terminal_and_says_how_to_resume() {
         Terminal::open(&command(&sandbox, "", &format!("{} s", RUN.replace("--headless", "--review"))));
     assert_says(&terminal.wait("REVIEW").terminate().ended(1), "bcl resume s");
     sandbox.ok("resume s");
+}
+
+/// The test runs itself in the terminal, where it replays a recording whose last entry is unsound.
+#[test]
+fn a_panic_restores_the_terminal_and_is_then_shown() {
+    if std::env::var_os("BCL_TEST_PANICS").is_some() {
+        let mut recording = tui::demo().unwrap();
+        recording.entries.push(recording.entries[0].clone());
+        let config = Config::parse("".as_ref(), "").unwrap();
+        return tui::show(config, Opening::Replay(Box::new(recording), None)).unwrap();
+    }
+    let (sandbox, mut itself) = (Sandbox::empty(), Command::new(std::env::current_exe().unwrap()));
+    itself.args(["a_panic_restores_the_terminal", "--nocapture", "--format=terse"]);
+    // A backtrace would push the message off the screen.
+    itself.env("BCL_TEST_PANICS", "1").env("RUST_LIB_BACKTRACE", "0");
+    let mut terminal = Terminal::open(itself.current_dir(sandbox.path("")));
+    let left = terminal.wait("REPLAY").press("$").ended(101);
+    ["a recording is sound", "This is a bug in bcl"].iter().for_each(|words| assert_says(&left, words));
 }

@@ -68,6 +68,11 @@ impl Board {
         Some(match (action, &self.overlay) {
             (Action::Pause, _) if self.desk.is_paused() => "resume",
             (Action::Play, _) if !self.desk.is_paused() => "pause",
+            (Action::Pin | Action::Edit | Action::Veto | Action::Move | Action::Weigh, _)
+                if self.desk.is_prompted() && self.screen_place() != RULES =>
+            {
+                ""
+            }
             (Action::Pin, _) if matches!(pick, Some(Pick::Rule(rule)) if rule.pinned) => "unpin",
             (Action::Veto, _) if matches!(pick, Some(Pick::Vetoed(..))) => "allow",
             (Action::Confirm, Some(Overlay::Dialog(_))) => "commit",

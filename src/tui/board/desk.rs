@@ -110,6 +110,11 @@ impl Desk {
         self.analysis()?.tally(self.state.settings.task).baseline.as_ref().map(|score| score.total.f1())
     }
 
+    /// With the rules in a prompt there is no finder, and no prediction names a rule.
+    pub fn is_prompted(&self) -> bool {
+        self.state.settings.variant.is_prompted()
+    }
+
     pub fn is_paused(&self) -> bool {
         match &self.source {
             Source::Live(live) => live.is_paused(),

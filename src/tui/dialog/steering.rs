@@ -95,14 +95,18 @@ pub fn finding(state: &State, mention: Option<String>) -> Overlay {
         (Kind::Entity, "mention", finding.threshold),
         (Kind::Relation, "relation", finding.relation_threshold),
     ];
-    for (kind, noun, now) in thresholds.into_iter().filter(|entry| entry.0 <= state.settings.task) {
+    let has_finder = !state.settings.variant.is_prompted();
+    for (kind, noun, now) in
+        thresholds.into_iter().filter(|entry| has_finder && entry.0 <= state.settings.task)
+    {
         let dial =
             Dial::new(now, Finding::THRESHOLDS, move |confidence| Change::Threshold { kind, confidence });
         let dialog =
             Dialog::new(format!("Least confidence of a {noun}"), "Lower finds more, less precisely.", dial);
         items.push(item(format!("{}; trades precision for recall", figures::share(now)), dialog));
     }
-    for (is, word) in [(true, "Always"), (false, "Never")] {
+    for (is, word) in [(true, "Always"), (false, "Never")].into_iter().filter(|entry| has_finder || !entry.0)
+    {
         let phrase = Phrase::new(&mention, None, move |text| Change::Mention { text, is: Some(is) });
         let description =
             if mention.is_empty() { "type a string".to_owned() } else { format!("\"{mention}\"") };

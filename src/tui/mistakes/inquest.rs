@@ -18,6 +18,7 @@ use crate::tui::paint::{Column, Page, Table, cells, figures, span, take_left, ta
 
 const VOTERS: usize = 12;
 
+#[derive(Default)]
 pub struct Inquest {
     /// The largest votes, as shares of the whole.
     pub votes: Vec<(Arc<Rule>, f32)>,
@@ -37,7 +38,7 @@ impl Inquest {
         let (rules, kind, passage) = (&state.rules, slip.kind, slip.mistake.record);
         let Some(ends) = slip.ends() else { return excused("This gold has no place in the text.", false) };
         let (Some(ballot), Some(slate)) = (state.ballot(rules), &state.slate) else {
-            return excused("Predictions name no rule here.", false);
+            return Self::default();
         };
         let Some(candidate) = (0..slate.count(kind)).find(|&at| slate.place(kind, at) == (passage, ends))
         else {
@@ -161,9 +162,12 @@ impl Mistakes {
         };
         let table =
             Table { pane: Pane::Votes, columns: &columns, len: votes.len(), cursor: &mut voter, focus };
-        page.table(take_left(&mut area, half), "Rules that voted", table, |at, widths| {
+        let mut rest = page.table(take_left(&mut area, half), "Rules that voted", table, |at, widths| {
             row(&votes[at].0.text, Some(votes[at].0.label), votes[at].1, widths[2])
         });
+        if desk.is_prompted() {
+            page.paragraph(&mut rest, page.faint("None: they are read together in a prompt."));
+        }
 
         let phrases = self.descriptions();
         if let Some(offered) = self.phrase(rules) {

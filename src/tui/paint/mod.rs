@@ -97,6 +97,11 @@ impl Page<'_> {
         self.frame(area, title, false).inner(Margin::new(1, 0))
     }
 
+    fn clear(&mut self, area: Rect) {
+        Clear.render(area, self.buffer);
+        self.buffer.set_style(area, self.theme.text);
+    }
+
     /// Text set into a border.
     pub fn caption(&mut self, area: Rect, text: Text) {
         if text.width() > 0 && area.width > 2 && !area.is_empty() {
@@ -105,7 +110,7 @@ impl Page<'_> {
             if let Some(last) = text.spans.last_mut() {
                 last.content = format!("{} ", last.content.trim_end()).into();
             }
-            Clear.render(Rect { width: cells(text.width()), height: 1, ..area }, self.buffer);
+            self.clear(Rect { width: cells(text.width()), height: 1, ..area });
             self.line(area, text);
         }
     }
@@ -120,7 +125,7 @@ impl Page<'_> {
         let area = within.centered(Constraint::Max(width), Constraint::Max(height));
         self.buffer.set_style(within, self.theme.border);
         // A wide character just outside would reach into the border.
-        Clear.render(area.outer(Margin::new(1, 0)).intersection(within), self.buffer);
+        self.clear(area.outer(Margin::new(1, 0)).intersection(within));
         self.targets.clear();
         self.frame(area, title, true).inner(Margin::new(1, 0))
     }

@@ -83,8 +83,11 @@ impl Rules {
         if cases.is_empty() {
             let words = match evidence {
                 Some(_) => page.faint("It casts the largest vote on nothing in dev.").into(),
+                None if desk.is_prompted() => page
+                    .faint("The rules are read together in a prompt, so none has evidence of its own.")
+                    .into(),
                 None if self.evidence.current().is_some() => {
-                    page.faint("Predictions name no rule here.").into()
+                    page.faint("It has not been scored on dev.").into()
                 }
                 None => page.waiting("gathering evidence"),
             };

@@ -56,8 +56,9 @@ fn fate(theme: &Theme, state: &State, pick: &Pick) -> Span<'static> {
     }
 }
 
-fn columns(room: u16) -> [Column; 9] {
+fn columns(room: u16, has_evidence: bool) -> [Column; 9] {
     let [fixes, breaks] = match room {
+        _ if !has_evidence => [Column::right("", 0); 2],
         ..60 => [Column::right("fix", 4), Column::right("brk", 4)],
         _ => [Column::right("fixes", 6), Column::right("breaks", 7)],
     };
@@ -77,7 +78,8 @@ fn columns(room: u16) -> [Column; 9] {
 impl Rules {
     pub(super) fn draw_population(&mut self, page: &mut Page, area: Rect, desk: &Desk) {
         let (theme, state, rules) = (page.theme, &desk.state, &desk.state.rules);
-        let (label, columns, mut cursor) = (self.selected_label(), columns(area.width), self.row);
+        let (label, columns, mut cursor) =
+            (self.selected_label(), columns(area.width, !desk.is_prompted()), self.row);
         let (pane, len, focus) = (Pane::Rules, self.rows.len(), self.focus);
         let table = Table { pane, columns: &columns, len, cursor: &mut cursor, focus };
         let title = label.map_or(Span::raw("Rules"), |label| theme.name(rules, label));
@@ -89,7 +91,7 @@ impl Rules {
                 let (mark, style) = if rule.fixed { ("=", theme.human) } else { ("", theme.text) };
                 cells[1] = weight_bar(theme, state, rule, widths[1]).into();
                 cells[2] = span(format!("{mark}{}", figures::share(rules.weight(rule))), style).into();
-                cells[3] = span(trend(state, rule, widths[3].saturating_sub(1)), theme.faint).into();
+                cells[3] = span(trend(state, rule, widths[3].saturating_sub(1)), theme.border).into();
             }
             if let Some(rule) = pick.rule() {
                 cells[8] = span(provenance(state, rule), theme.faint).into();
