@@ -1,18 +1,16 @@
 //! Reads brat's standoff files: each `.ann` annotates the `.txt` of the same name.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::draft::Draft;
-use super::input::{Input, decode, too_long};
+use super::input::{refuse_bare_returns, whole};
 use super::notes::{Notes, Position};
 use super::offsets::{Mark, Unit, place};
-use super::{Document, Format, MAX_RECORD_BYTES, Source};
-use crate::data::Kind;
-use crate::data::excerpt;
+use super::{Document, Format, Source};
+use crate::data::{Kind, excerpt};
 
 /// The `.ann` files that are still to be read.
 pub struct Brat(pub std::vec::IntoIter<PathBuf>);
@@ -21,8 +19,11 @@ impl Source for Brat {
     fn next(&mut self, notes: &mut Notes) -> Result<Option<Document>> {
         let Some(path) = self.0.next() else { return Ok(None) };
         let text_path = path.with_extension("txt");
+        notes.enter(path.display());
+        ensure!(text_path.exists(), "the .txt file that it annotates is not beside it");
         let text = whole(&text_path, notes)?;
         let annotations = whole(&path, notes)?;
+        refuse_bare_returns(&annotations)?;
         let mut draft = Draft::new(text, notes);
         annotate(&annotations, &mut draft)?;
         let fields = [("file".to_owned(), text_path.display().to_string().into())].into_iter().collect();
@@ -32,14 +33,6 @@ impl Source for Brat {
     fn format(&self) -> Format {
         Format::Brat
     }
-}
-
-fn whole(path: &Path, notes: &mut Notes) -> Result<String> {
-    notes.enter(path.display());
-    let file = File::open(path).context("cannot open this half of a brat document")?;
-    let bytes = Input::new(file).up_to(MAX_RECORD_BYTES + 1, None)?;
-    ensure!(bytes.len() <= MAX_RECORD_BYTES, too_long("file"));
-    decode(bytes, 1, notes)
 }
 
 fn annotate(annotations: &str, draft: &mut Draft) -> Result<()> {

@@ -7,7 +7,7 @@ use super::input::{Input, too_long};
 use super::layout::{DOCUMENT_START, Layout};
 use super::notes::{Notes, Position};
 use super::tags::{Tags, looks_like_tag};
-use super::{Document, Format, MAX_RECORD_BYTES, Source};
+use super::{Document, Format, MAX_RECORD_BYTES, Source, Want};
 use crate::data::excerpt;
 
 /// In words.
@@ -16,9 +16,11 @@ const LONG_SENTENCE: usize = 500;
 pub struct Columns {
     input: Input,
     layout: Layout,
+    want: Want,
     tags: Tags,
     has_begun: bool,
     sentence_id: String,
+    follows_blank: bool,
     /// The word that showed the last sentence to be over.
     waiting: Option<Word>,
 }
@@ -37,8 +39,8 @@ enum Row {
 }
 
 impl Columns {
-    pub fn new(input: Input, layout: Layout, notes: &mut Notes) -> Columns {
-        if let Some(rival) = layout.rival {
+    pub fn new(input: Input, layout: Layout, want: Want, notes: &mut Notes) -> Columns {
+        if let (Some(rival), Want::Annotations) = (layout.rival, want) {
             let columns =
                 format_args!("column {} was read, and column {} was not", layout.tag + 1, rival + 1);
             notes.add("more than one column holds tags", columns);
@@ -46,9 +48,11 @@ impl Columns {
         Columns {
             input,
             layout,
+            want,
             tags: Tags::default(),
             has_begun: false,
             sentence_id: String::new(),
+            follows_blank: false,
             waiting: None,
         }
     }
@@ -57,6 +61,7 @@ impl Columns {
         let mut cells = self.layout.splitter.cells(text);
         let Layout { width, word, tag, sentence, .. } = self.layout;
         if cells.iter().all(String::is_empty) || text.starts_with(DOCUMENT_START) {
+            self.follows_blank = self.has_begun;
             return Ok(if sentence.is_some() { Row::Skip } else { Row::Break });
         }
         if let Some((header_line, header)) = &self.layout.header {
@@ -108,6 +113,9 @@ impl Columns {
             .and_then(|column| cells.get(column))
             .filter(|id| !id.is_empty() && **id != self.sentence_id);
         let opens_sentence = new_id.map(|id| self.sentence_id.clone_from(id)).is_some();
+        if std::mem::take(&mut self.follows_blank) && sentence.is_some() && !opens_sentence {
+            notes.add("a sentence goes on after a blank row, as its id does not change", &self.sentence_id);
+        }
         let (text, tag) = (std::mem::take(&mut cells[word]), std::mem::take(&mut cells[tag]));
         Ok(Row::Word(Word { text, tag, line, opens_sentence }))
     }
@@ -166,7 +174,9 @@ impl Source for Columns {
         }
         let (words, tags): (Vec<_>, Vec<_>) = sentence.into_iter().map(|word| (word.text, word.tag)).unzip();
         let mut draft = Draft::of_tokens(&words, notes);
-        self.tags.mark(&tags, &mut draft)?;
+        if self.want == Want::Annotations {
+            self.tags.mark(&tags, &mut draft)?;
+        }
         Ok(Some(Document { record: draft.finish(), tokenised: true, ..Document::default() }))
     }
 

@@ -6,8 +6,7 @@ use std::fmt::Display;
 use anyhow::{Result, ensure};
 
 use super::notes::Notes;
-use crate::data::excerpt;
-use crate::data::{Entity, Kind, Reason, Record, Relation, Span, Unplaced};
+use crate::data::{Entity, Kind, Reason, Record, Relation, Span, Unplaced, excerpt};
 
 const MAX_LABEL_LENGTH: usize = 200;
 

@@ -3,8 +3,7 @@
 use anyhow::{Context, Error, Result, anyhow};
 use serde_json::Value;
 
-use crate::data::Reason;
-use crate::data::excerpt;
+use crate::data::{Reason, excerpt};
 
 /// A value and the name that it was found under.
 #[derive(Clone, Copy)]

@@ -1,10 +1,12 @@
 //! Bytes as UTF-8, with a count of lines and a look at what is ahead.
 
 use std::cell::Cell;
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
+use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::MAX_RECORD_BYTES;
@@ -99,6 +101,14 @@ impl Read for Input {
     }
 }
 
+/// The text of a file that is no larger than a record.
+pub fn whole(path: &Path, notes: &mut Notes) -> Result<String> {
+    notes.enter(path.display());
+    let bytes = Input::new(File::open(path).context("cannot open it")?).up_to(MAX_RECORD_BYTES + 1, None)?;
+    ensure!(bytes.len() <= MAX_RECORD_BYTES, too_long("file"));
+    decode(bytes, 1, notes)
+}
+
 pub fn newlines(bytes: &[u8]) -> usize {
     bytes.iter().filter(|&&byte| byte == b'\n').count()
 }
@@ -110,6 +120,15 @@ pub fn decode(bytes: Vec<u8>, line: usize, notes: &mut Notes) -> Result<String> 
         notes.position = Position::Line(line + newlines(valid));
         anyhow!("byte 0x{:02X} is not valid UTF-8: save the file with the UTF-8 encoding", rest[0])
     })
+}
+
+/// For formats in which line ends matter. A CRLF file that was converted twice has two CRs to a line.
+pub fn refuse_bare_returns(text: &str) -> Result<()> {
+    ensure!(
+        text.matches('\r').count() <= 2 * newlines(text.as_bytes()),
+        "lines end with a bare carriage return: save the file with LF or CRLF line ends"
+    );
+    Ok(())
 }
 
 pub fn too_long(what: &str) -> String {

@@ -12,8 +12,7 @@ use super::notes::{Notes, Position};
 use super::tag_names::TagNames;
 use super::tags::Tags;
 use super::{Document, Format, Source, Want, offsets, tasks, tokens, triples};
-use crate::data::Record;
-use crate::data::excerpt;
+use crate::data::{Record, excerpt};
 
 pub const TEXT: &[&str] = &["text", "sentence", "sentText", "content", "data"];
 const TOKENS: &[&str] = &["tokens", "tokenized_text", "words", "token"];
@@ -21,6 +20,7 @@ const TAGS: &[&str] = &["ner_tags", "tags", "labels", "ner", "label"];
 const TOKEN_SPANS: &[&str] = &["entities", "entity_mentions", "ner", "spans"];
 const SPANS: &[&str] = &["entities", "spans", "label", "labels", "annotations", "ents"];
 const TRIPLES: &[&str] = &["triple_list", "triples", "spo_list", "relationMentions"];
+const OTHER_LISTS: &[&str] = &["relations", "unplaced", "completions", "predictions", "drafts"];
 /// Where a file that is one object keeps its list of records.
 const WRAPPERS: &[&str] = &["data", "annotations", "examples", "records", "items", "rows"];
 /// How many tags are studied to pair numbers that have no names.
@@ -284,16 +284,15 @@ fn texts(item: Field, shape: Shape) -> Result<Vec<String>> {
 
 /// Removes the lists that annotations are read from, so that a file does not hold two accounts of a text.
 pub fn drop_annotations(fields: &mut Map<String, Value>) {
-    let read = [
-        TOKENS,
-        TAGS,
-        TOKEN_SPANS,
-        SPANS,
-        TRIPLES,
-        &["relations", "unplaced", "completions", "predictions", "drafts"],
-    ];
-    let was_read = |name: &str| read.iter().copied().flatten().any(|known| known.eq_ignore_ascii_case(name));
-    fields.retain(|name, value| !(value.is_array() && was_read(name)));
+    let is_in = |names: &[&str], name: &str| names.iter().any(|known| known.eq_ignore_ascii_case(name));
+    let has_tokens = fields.iter().any(|(name, value)| value.is_array() && is_in(TOKENS, name));
+    fields.retain(|name, value| {
+        let is_known =
+            [TOKENS, TAGS, TOKEN_SPANS, SPANS, TRIPLES, OTHER_LISTS].iter().any(|names| is_in(names, name));
+        // With no tokens to go with, tags are those of the whole text, such as its topics.
+        let describes_text = !has_tokens && is_in(TAGS, name) && value[0].is_string();
+        !(value.is_array() && is_known) || describes_text
+    });
 }
 
 impl Source for Items {

@@ -1,6 +1,6 @@
 //! Works out, from the start of a file with one word on each row, which column holds what.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{Cursor, SeekFrom};
 
 use super::tags::{has_prefix, is_surely_tag, looks_like_tag};
@@ -87,7 +87,7 @@ impl Layout {
                 continue;
             }
             let sentence = names.iter().position(|name| name.starts_with("sent") && name != "sentiment");
-            let sentence = sentence.or_else(|| (0..word).find(|&column| numbers_sentences(&rows, column)));
+            let sentence = sentence.or_else(|| sentence_column(&lines[index + 1..], &rows, word, tag));
             let (width, has_prefixes) = (cells.len(), share(&rows, tag, has_prefix) > 0.0);
             let header = Some((index + 1, cells));
             return Some(Layout { splitter, width, word, tag, sentence, header, has_prefixes, rival: None });
@@ -112,13 +112,9 @@ impl Layout {
         let tag = tag_columns.next()?;
         let is_chunks = |column| share(&rows, column, |cell| cell.ends_with("-NP")) > 0.0;
         let rival = tag_columns.find(|&column| column > 0 && !is_chunks(column));
-        let is_id = |column| {
-            share(&rows, column, |cell| cell.is_empty() || cell.ends_with(|c: char| c.is_ascii_digit()))
-                == 1.0
-        };
         let mut others = (0..width).filter(|&column| column != tag);
-        let word = others.clone().find(|&column| !is_id(column)).or(others.next())?;
-        let sentence = (0..word).find(|&column| column != tag && numbers_sentences(&rows, column));
+        let word = others.clone().find(|&column| !holds_ids(&rows, column)).or(others.next())?;
+        let sentence = sentence_column(lines, &rows, word, tag);
         let has_prefixes = share(&rows, tag, has_prefix) > 0.0;
         Some(Layout { splitter, width, word, tag, sentence, header: None, has_prefixes, rival })
     }
@@ -150,9 +146,27 @@ fn holds_tags(rows: &[Vec<String>], column: usize) -> bool {
     share(rows, column, looks_like_tag) > 0.3 && share(rows, column, is_surely_tag) > 0.0
 }
 
-/// A sentence's number stays the same or is left out on most rows, where a word's number does not.
-fn numbers_sentences(rows: &[Vec<String>], column: usize) -> bool {
-    let values: Vec<&str> = rows.iter().filter_map(|row| row.get(column)).map(String::as_str).collect();
-    let repeats = values.windows(2).filter(|pair| pair[1].is_empty() || pair[0] == pair[1]).count();
-    2 * repeats >= values.len() && values.iter().any(|value| !value.is_empty() && *value != values[0])
+fn holds_ids(rows: &[Vec<String>], column: usize) -> bool {
+    share(rows, column, |cell| cell.is_empty() || cell.ends_with(|c: char| c.is_ascii_digit())) == 1.0
+}
+
+/// The column that numbers sentences, where no header says so.
+fn sentence_column(lines: &[&str], rows: &[Vec<String>], word: usize, tag: usize) -> Option<usize> {
+    let is_blank = |line: &&str| line.bytes().all(|byte| byte == b' ' || DELIMITERS.contains(&byte));
+    let blocks = lines.split(is_blank).filter(|block| !block.is_empty()).count();
+    let is_double_spaced = 2 * blocks > rows.len();
+    let numbers_sentences = |&column: &usize| {
+        let mut ids: Vec<&String> = rows.iter().filter_map(|row| row.get(column)).collect();
+        let cells = ids.len();
+        ids.retain(|id| !id.is_empty());
+        ids.dedup();
+        // A sentence's id stays the same or is left out on most rows, where a word's does not.
+        let spans_rows = ids.len() > 1 && 2 * (ids.len() - 1) < cells - 1;
+        // An id that spans several blocks of rows is a document's.
+        let spans_blocks = blocks >= 2 * ids.len() && !is_double_spaced;
+        // After the word come its features, whose values return.
+        let is_feature = || !holds_ids(rows, column) || ids.iter().collect::<HashSet<_>>().len() < ids.len();
+        spans_rows && !spans_blocks && (column < word || !is_feature())
+    };
+    (0..rows.first()?.len()).filter(|column| ![word, tag].contains(column)).find(numbers_sentences)
 }

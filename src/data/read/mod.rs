@@ -30,6 +30,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Kind, Record};
 use input::Input;
@@ -120,11 +121,8 @@ pub fn load(path: &Path) -> Result<Dataset> {
 
 /// Reads a small text file, such as rules or a theme, in UTF-8 or in the encoding that its BOM names.
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    let line = text.split('\u{FFFD}').next().unwrap_or_default().split('\n').count();
-    ensure!(!is_malformed, "{}, line {line}: this is not UTF-8; save the file as UTF-8", path.display());
-    Ok(text.into_owned())
+    let mut notes = Notes::default();
+    input::whole(path, &mut notes).map_err(|error| located(&notes, error))
 }
 
 /// Reads annotated data that is already in memory. `name` stands for the file in messages.
@@ -182,10 +180,11 @@ impl Labels {
                     self.seen.len() <= MAX_LABELS,
                     "more than {MAX_LABELS} different labels, which is the limit"
                 );
-                let first =
-                    self.spellings.entry((kind, layout::plain_name(label))).or_insert(label.to_owned());
+                let letters = layout::plain_name(&label.nfkc().collect::<String>());
+                let first = self.spellings.entry((kind, letters)).or_insert(label.to_owned());
                 if first != label {
-                    let doubt = "two labels differ only in case or punctuation, and are kept apart";
+                    let doubt =
+                        "two labels differ only in case, punctuation or Unicode form, and are kept apart";
                     notes.add(doubt, format_args!("{first} and {label}"));
                 }
             }

@@ -4,8 +4,7 @@ use std::fmt::Display;
 
 use indexmap::IndexMap;
 
-use crate::data::excerpt;
-use crate::data::printable;
+use crate::data::{excerpt, printable};
 
 #[derive(Clone, Copy, Default)]
 pub enum Position {

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::brat::Brat;
 use super::columns::Columns;
-use super::input::{Input, Meter};
+use super::input::{Input, Meter, refuse_bare_returns};
 use super::items::Items;
 use super::json::{Json, looks_like_json};
 use super::layout::{DOCUMENT_START, Layout};
@@ -90,14 +90,10 @@ pub fn text(mut input: Input, path: Option<&Path>, want: Want, notes: &mut Notes
     }
     let layout = Layout::detect(&head);
     if layout.is_some() || want == Want::Annotations || named(&["csv", "tsv"]) {
-        let is_one_line = head.trim().contains('\r') && !head.trim().contains('\n');
-        ensure!(
-            !is_one_line,
-            "lines end with a bare carriage return: save the file with LF or CRLF line ends"
-        );
+        refuse_bare_returns(&head)?;
     }
     if let Some(layout) = layout {
-        return Ok(Box::new(Columns::new(input, layout, notes)));
+        return Ok(Box::new(Columns::new(input, layout, want, notes)));
     }
     match (want, path) {
         (Want::Annotations, _) => Err(unrecognised(&head, notes)),

@@ -42,9 +42,12 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(mut input: Input, header: Header, notes: &mut Notes) -> Result<Rows> {
-        for _ in 0..header.line {
-            input.next_line(notes)?;
+        for _ in 1..header.line {
+            if let Some(title) = input.next_line(notes)?.filter(|line| !line.trim().is_empty()) {
+                notes.add("a line above the header was skipped", title);
+            }
         }
+        input.next_line(notes)?;
         let mut builder = csv::ReaderBuilder::new();
         builder.has_headers(false).flexible(true).delimiter(header.delimiter);
         Ok(Rows { table: builder.from_reader(input.take(0)), header })
@@ -55,8 +58,13 @@ impl Source for Rows {
     fn next(&mut self, notes: &mut Notes) -> Result<Option<Document>> {
         let mut row = csv::ByteRecord::new();
         self.table.get_mut().set_limit(MAX_RECORD_BYTES as u64);
-        if !self.table.read_byte_record(&mut row)? {
-            return Ok(None);
+        // The reader passes over empty lines by itself, but not over those that hold spaces.
+        let is_blank = |row: &csv::ByteRecord| row.len() == 1 && row[0].trim_ascii().is_empty();
+        while row.is_empty() || (self.header.names.len() > 1 && is_blank(&row)) {
+            if !self.table.read_byte_record(&mut row)? {
+                ensure!(self.table.get_ref().limit() > 0, too_long("run of blank rows"));
+                return Ok(None);
+            }
         }
         let Header { line, names, text, .. } = &self.header;
         let line = line + row.position().map_or(0, |position| position.line() as usize);

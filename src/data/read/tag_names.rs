@@ -1,15 +1,13 @@
 //! Finds out what integer tags stand for.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
-use super::MAX_RECORD_BYTES;
-use super::input::Input;
 use super::notes::Notes;
+use super::read_text;
 
 /// Files beside the data that may name its tags.
 pub const NAME_FILES: [&str; 8] = [
@@ -48,7 +46,7 @@ impl TagNames {
         for path in paths.filter(|path| path.is_file()) {
             let origin = path.display().to_string();
             let read = || -> Result<Value> {
-                let text = String::from_utf8(Input::new(File::open(&path)?).up_to(MAX_RECORD_BYTES, None)?)?;
+                let text = read_text(&path)?;
                 Ok(if origin.ends_with(".txt") {
                     text.trim().lines().collect()
                 } else {

@@ -71,6 +71,21 @@ fn an_unusable_annotation_is_noted_and_still_counts_as_gold() {
 }
 
 #[test]
+fn labels_that_only_look_the_same_are_noted() {
+    assert_noted(&parse("tags", "a B-caf\u{e9}\nb B-cafe\u{301}\n").unwrap(), "Unicode form");
+}
+
+#[test]
+fn a_brat_document_needs_both_halves_and_usual_line_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    let refusal = || load(folder.path()).unwrap_err().to_string();
+    std::fs::write(folder.path().join("a.ann"), "T1\tPER 0 3\tAda\rT2\tPER 4 6\tBo\r").unwrap();
+    assert!(refusal().contains("a.ann: the .txt file"), "{}", refusal());
+    std::fs::write(folder.path().join("a.txt"), "Ada Bo").unwrap();
+    assert!(refusal().contains("a.ann: lines end with a bare carriage return"), "{}", refusal());
+}
+
+#[test]
 fn nothing_that_a_terminal_would_obey_is_printable() {
     assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}é"), "a␛[2J↵��é");
 }

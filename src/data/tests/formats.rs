@@ -88,6 +88,41 @@ fn a_table_may_come_from_a_spreadsheet() {
 }
 
 #[test]
+fn a_blank_row_inside_a_numbered_sentence_is_noted_and_does_not_end_it() {
+    let rows = ["1,Ada,B-PER", "", "1,Byron,I-PER", "1,ran,O", "2,It,O", "2,rained,O"];
+    let id_last =
+        rows.map(|row| row.split_once(',').map_or(",,".into(), |(id, rest)| format!("{rest},{id}")));
+    let tables = [("sentence,word,tag\n", rows.join("\n")), ("word,tag,id\n", id_last.join("\n"))];
+    for (header, rows) in tables {
+        for table in [format!("{header}{rows}"), rows] {
+            let dataset = parse("table", &table).unwrap();
+            let expected = [record("Ada Byron ran", &[(0, 9, "PER")], &[]), record("It rained", &[], &[])];
+            assert_eq!(dataset.records, expected, "{table}");
+            assert_noted(&dataset, "goes on after a blank row");
+        }
+    }
+}
+
+#[test]
+fn neither_a_documents_id_nor_a_words_feature_is_taken_for_a_sentences_id() {
+    let documents = |row: fn(usize, &str) -> String| -> String {
+        (0..6).map(|n| ["It", "rained", "today"].map(|word| row(n / 3, word)).concat() + "\n").collect()
+    };
+    let tables = [
+        documents(|id, word| format!("doc{id} {word} O\n")),
+        documents(|id, word| format!("{word} doc{id} O\n")),
+        documents(|id, word| format!("{word} {} O\n", usize::from(id == 0 && word == "It"))),
+    ];
+    for table in tables {
+        assert_eq!(
+            parse("table", &table).unwrap().records,
+            vec![record("It rained today", &[], &[]); 6],
+            "{table}"
+        );
+    }
+}
+
+#[test]
 fn neighbouring_mentions_stay_apart_in_every_scheme() {
     for tags in [["I-X", "I-X", "B-X"], ["B-X", "I-X", "B-X"], ["B-X", "E-X", "S-X"], ["B-X", "L-X", "U-X"]] {
         let text = format!("a {}\nb {}\nc {}\nd O\n", tags[0], tags[1], tags[2]);
