@@ -1,18 +1,22 @@
 //! `bcl apply`: streams documents through an extractor and writes one answer for each.
 
+mod feed;
+#[cfg(test)]
+mod tests;
+
 use std::io::{BufWriter, IsTerminal, Write, stdout};
 use std::path::PathBuf;
-use std::str::FromStr;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::log::{note, say};
 use crate::data::stream::Inputs;
-use crate::data::write::{Resume, Target, Writer, Written, lock};
-use crate::data::{self, Document, Record, Slicer, Span};
+use crate::data::write::{Resume, Target, Writer, Written, begin, discard};
+use crate::data::{self, Document, Kind, Record, Slicer, Span};
+use crate::session::Pack;
+use feed::{Feed, Item, Shard};
 
 /// Code points that make a batch worth running. No call to the extractor gets more than twice as many.
 const BATCH: usize = 4000;
@@ -25,7 +29,7 @@ const PATIENCE: Duration = Duration::from_millis(50);
 pub struct Args {
     /// The session or pack whose rules to apply
     #[arg(value_name = "SESSION|PACK")]
-    pub source: PathBuf,
+    source: PathBuf,
     /// Text files, folders, records or annotated data. With none, or `-`, standard input
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
@@ -41,47 +45,58 @@ pub struct Args {
     /// Go on with a stopped job, after the records that --output already holds
     #[arg(long = "continue", requires = "output")]
     resume: bool,
+    #[command(flatten)]
+    model: super::model::Args,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Shard {
-    number: usize,
-    of: usize,
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Shard, Self::Err> {
-        let parse = || {
-            let (number, of) = text.split_once('/')?;
-            Some(Shard { number: number.parse().ok()?, of: of.parse().ok()? })
-        };
-        parse()
-            .filter(|shard| (1..=shard.of).contains(&shard.number))
-            .ok_or("expected I/N with I from 1 to N, such as 2/8")
-    }
-}
-
+/// Answers whole texts with one record each.
 type Extract<'a> = dyn FnMut(&[&str]) -> Result<Vec<Record>> + 'a;
-/// A document and the bytes of input up to its end.
-type Item = (Document, u64);
 
-/// `extract` answers whole texts with one record each. It is first called after every argument is checked.
-pub fn run(
-    args: &Args,
-    relations: bool,
-    extract: &mut dyn FnMut(&[&str]) -> Result<Vec<Record>>,
-) -> Result<()> {
+/// Counts of documents.
+struct Answered {
+    earlier: usize,
+    now: usize,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let pack = Pack::open(&args.source)?;
+    // A mistyped name should not have to wait for a download.
+    let inputs = inputs(args)?;
+    let (relations, rules) = (pack.task() == Kind::Relation, args.model.fingerprint(&pack)?);
+    let mut extraction = args.model.load(pack, None)?;
+    let result = answer_all(args, inputs, relations, &rules, &mut |texts| extraction.extract(texts));
+    extraction.report();
+    if let (Some(path), Answered { earlier, now }) = (&args.output, result?) {
+        let earlier = if earlier > 0 { format!(", after {earlier} from before") } else { String::new() };
+        say(&format!("wrote the answers to {now} documents to {}{earlier}", path.display()));
+    }
+    Ok(())
+}
+
+fn inputs(args: &Args) -> Result<Inputs> {
     let inputs = Inputs::find(&args.inputs, args.output.as_deref())?;
-    inputs.notes.iter().for_each(|note| super::log::note(note));
+    if let Some(taken) = args.output.as_ref().filter(|path| path.exists() && !args.resume) {
+        bail!("{} already exists: add --continue to go on with it, or choose another name", taken.display());
+    }
+    inputs.notes.iter().for_each(|line| note(line));
+    Ok(inputs)
+}
+
+/// `rules` identifies what `extract` answers with.
+fn answer_all(
+    args: &Args,
+    inputs: Inputs,
+    relations: bool,
+    rules: &str,
+    extract: &mut Extract,
+) -> Result<Answered> {
     let is_typed = inputs.is_typed();
     if is_typed {
-        eprintln!("Type a text and press Enter. Ctrl-D ends.");
+        say("Type a text and press Enter. Ctrl-D ends.");
     }
     let size = inputs.size();
     let mut feed = Feed::start(inputs, args.shard);
-    let (out, written) = open_output(args, &mut feed)?;
+    let (out, written) = open_output(args, rules, &mut feed)?;
     let writer = Writer::new(BufWriter::new(out), args.to, relations, written);
     let bar = if is_typed { ProgressBar::hidden() } else { progress_bar(size)? };
     let shares_screen = args.output.is_none() && stdout().is_terminal();
@@ -92,28 +107,20 @@ pub fn run(
     }
     let result = job.drain(&mut feed, size.is_none().then_some(PATIENCE));
     bar.finish_and_clear();
+    feed.notes.iter().for_each(|line| note(line));
     let documents = job.documents;
-    let result = result.and_then(|()| Ok(job.writer.finish()?.inspect(|note| super::log::note(note))));
-    match (&args.output, &result) {
-        (Some(path), Ok(_)) => eprintln!("{} holds the answers to {documents} documents", path.display()),
-        // An empty file would only stand in the way of the next attempt.
-        (Some(path), Err(_)) if documents == 0 && !args.resume => drop(std::fs::remove_file(path)),
-        _ => {}
+    let result = result.and_then(|()| Ok(job.writer.finish()?.inspect(|line| note(line))));
+    // An empty file would only stand in the way of the next attempt.
+    if let Some(path) = args.output.as_ref().filter(|_| result.is_err() && documents == 0 && !args.resume) {
+        discard(path);
     }
-    result.map(drop)
+    result.map(|_| Answered { earlier: written.documents, now: documents - written.documents })
 }
 
-fn open_output(args: &Args, feed: &mut Feed) -> Result<(Box<dyn Write>, Written)> {
+fn open_output(args: &Args, rules: &str, feed: &mut Feed) -> Result<(Box<dyn Write>, Written)> {
     let Some(path) = &args.output else { return Ok((Box::new(stdout()), Written::default())) };
     if !args.resume {
-        ensure!(
-            !path.exists(),
-            "{} already exists: add --continue to go on with it, or choose another name",
-            path.display()
-        );
-        let file = data::create(path)?;
-        lock(&file, path)?;
-        return Ok((Box::new(file), Written::default()));
+        return Ok((Box::new(begin(path, rules)?), Written::default()));
     }
     let mut resume = Resume::open(path, args.to)?;
     while let Some((document, end)) = feed.next(None)? {
@@ -123,10 +130,7 @@ fn open_output(args: &Args, feed: &mut Feed) -> Result<(Box<dyn Write>, Written)
         }
         feed.passed = end;
     }
-    let (file, written) = resume.finish()?;
-    if written.documents > 0 {
-        eprintln!("continuing after {} documents", written.documents);
-    }
+    let (file, written) = resume.finish(rules)?;
     Ok((Box::new(file), written))
 }
 
@@ -136,49 +140,6 @@ fn progress_bar(size: Option<u64>) -> Result<ProgressBar> {
         None => (ProgressBar::new_spinner(), "{spinner} {msg} in {elapsed}"),
     };
     Ok(bar.with_style(ProgressStyle::with_template(template)?).with_message("0 documents"))
-}
-
-/// One shard's documents. They are read on another thread, as a read from a pipe cannot time out.
-struct Feed {
-    items: Receiver<Result<Item>>,
-    reader: Option<JoinHandle<()>>,
-    /// Taken from the thread, and still to be done.
-    held: Option<Item>,
-    /// The bytes of input that an earlier run dealt with.
-    passed: u64,
-}
-
-impl Feed {
-    fn start(inputs: Inputs, shard: Shard) -> Feed {
-        let (sender, items) = sync_channel(2);
-        let reader = std::thread::spawn(move || {
-            let mut turns = (1..=shard.of).cycle();
-            let offer = |document, end| {
-                turns.next() != Some(shard.number) || sender.send(Ok((document, end))).is_ok()
-            };
-            // If nobody listens, the job has already ended with an error of its own.
-            if let Err(error) = inputs.read(offer) {
-                sender.send(Err(error)).ok();
-            }
-        });
-        Feed { items, reader: Some(reader), held: None, passed: 0 }
-    }
-
-    /// None at the end of the input, or after `patience`.
-    fn next(&mut self, patience: Option<Duration>) -> Result<Option<Item>> {
-        if let Some(item) = self.held.take() {
-            return Ok(Some(item));
-        }
-        match self.items.recv_timeout(patience.unwrap_or(Duration::MAX)) {
-            Ok(item) => item.map(Some),
-            Err(RecvTimeoutError::Timeout) => Ok(None),
-            Err(RecvTimeoutError::Disconnected) => {
-                let ended_well = self.reader.take().is_none_or(|reader| reader.join().is_ok());
-                ensure!(ended_well, "reading the input stopped before its end");
-                Ok(None)
-            }
-        }
-    }
 }
 
 struct Job<'a, 'e> {
@@ -229,20 +190,21 @@ impl Job<'_, '_> {
 
     /// A few passages at a time, which bounds the model's memory and keeps the bar moving.
     fn answer_long(&mut self, text: &str, end: u64) -> Result<Record> {
-        let mut parts: Vec<Span> = Vec::new();
+        let mut batches: Vec<Vec<Span>> = Vec::new();
         for passage in data::passages(text) {
-            match parts.last_mut() {
-                Some(part) if part.cover(passage).len() <= BATCH + BATCH / 2 => part.end = passage.end,
-                _ => parts.push(passage),
+            match batches.last_mut() {
+                Some(batch) if batch[0].cover(passage).len() <= BATCH + BATCH / 2 => batch.push(passage),
+                _ => batches.push(vec![passage]),
             }
         }
         let slicer = Slicer::new(text);
-        let step = end.saturating_sub(self.bar.position()) / parts.len().max(1) as u64;
+        let step = end.saturating_sub(self.bar.position()) / batches.len().max(1) as u64;
         let mut whole = Record::default();
-        for part in parts {
-            self.answer(&[slicer.slice(part)])?
-                .into_iter()
-                .for_each(|answer| whole.absorb(answer, part.start));
+        for batch in batches {
+            let texts: Vec<_> = batch.iter().map(|&passage| slicer.slice(passage)).collect();
+            for (answer, passage) in self.answer(&texts)?.into_iter().zip(batch) {
+                whole.absorb(answer, passage.start);
+            }
             self.bar.inc(step);
         }
         Ok(whole)
@@ -264,6 +226,3 @@ impl Job<'_, '_> {
         if self.shares_screen { self.bar.suspend(write) } else { write() }.context("cannot write the output")
     }
 }
-
-#[cfg(test)]
-mod tests;

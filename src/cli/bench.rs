@@ -4,20 +4,21 @@ use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 use serde::Serialize;
 
-use super::headless::Meter;
-use crate::data::printable;
+use super::meter::{Meter, download_meter};
+use crate::data::{printable, read_text};
 use crate::engine::bench::{PROMPT_TOKENS, Rates, SEQUENCES, STEPS};
-use crate::engine::{DEFAULT_MODEL, Device, Hardware, Model, ModelId, Precision, RandomModel, Token};
-use crate::session::Task;
+use crate::engine::{Device, Hardware, Model, ModelId, Precision, RandomModel, Token};
+use crate::tui::Config;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    #[arg(long, value_name = "ID|DIR|GGUF", default_value = DEFAULT_MODEL)]
-    model: String,
+    /// [default: as for `bcl run`]
+    #[arg(long, value_name = "ID|DIR|GGUF")]
+    model: Option<String>,
     /// Time random weights in the shape of a model, with nothing to download
     #[arg(long, conflicts_with = "model", ignore_case = true, value_parser = PossibleValuesParser::new(RandomModel::shapes()))]
     shape: Option<String>,
@@ -26,8 +27,8 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     precision: Precision,
     /// Report the best of this many measurements
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
-    repeats: u32,
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = super::variant::positive())]
+    repeats: usize,
     /// Also score the first 1,024 tokens of this text, and compare with f32 on the CPU
     #[arg(long, value_name = "FILE")]
     check: Option<PathBuf>,
@@ -53,7 +54,10 @@ impl Args {
     fn load(&self, hardware: Hardware) -> Result<Model> {
         match &self.shape {
             Some(shape) => Model::random(&RandomModel::named(shape)?, hardware),
-            None => Model::load(&ModelId::new(&self.model), hardware, super::model::download_meter()),
+            None => {
+                let name = self.model.clone().unwrap_or(Config::load(None)?.model);
+                Model::load(&ModelId::new(&name), hardware, download_meter())
+            }
         }
     }
 
@@ -74,15 +78,14 @@ impl Args {
 }
 
 fn measure(args: &Args) -> Result<Report> {
-    let read = |path: &PathBuf| std::fs::read_to_string(path).with_context(|| path.display().to_string());
-    let text = args.check.as_ref().map(read).transpose()?;
+    let text = args.check.as_deref().map(read_text).transpose()?;
     let start = Instant::now();
     let mut model = args.load(Hardware { device: args.device, precision: args.precision })?;
     let load_s = start.elapsed().as_secs_f64();
 
     let (meter, mut best) = (Meter::new(), Rates::default());
     for done in 0..args.repeats {
-        meter.show(&Task { what: "timing", done: done.into(), total: args.repeats.into(), is_bytes: false });
+        meter.ticker()("timing", done, args.repeats)?;
         let Rates { prompt, generation } = model.rates()?;
         best = Rates { prompt: prompt.max(best.prompt), generation: generation.max(best.generation) };
     }

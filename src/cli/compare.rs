@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::headless::{self, Meter};
-use super::run::Task;
+use super::headless;
+use super::meter::{Meter, download_meter};
 use super::variant::positive;
 use crate::compare::{Bench, Contender, Format, Plan, Source, Study};
 use crate::data::{self, Kind};
-use crate::engine::{DEFAULT_MODEL, Device, Hardware, ModelId, Precision};
+use crate::engine::{Device, Hardware, ModelId, Precision};
 use crate::session::{Data, Method, Request, Setup, Variant};
+use crate::tui::Config;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,9 +22,8 @@ pub struct Args {
     /// Labelled sentences to score every method on
     #[arg(long, value_name = "FILE")]
     test: PathBuf,
-    /// Sentences that guide stopping [default: held out from TRAIN]
-    #[arg(long, value_name = "FILE")]
-    dev: Option<PathBuf>,
+    #[command(flatten)]
+    sample: super::sample::Args,
     /// The others are tested against the first [default: the baselines, paper and vote]
     #[arg(long, value_enum, value_name = "METHOD,…", value_delimiter = ',')]
     methods: Vec<Contender>,
@@ -39,9 +39,6 @@ pub struct Args {
     /// Also try what was learned on this model. With --server, only this model is the server's
     #[arg(long, value_name = "MODEL")]
     transfer: Option<String>,
-    /// [default: relations, if the data has any]
-    #[arg(long, value_enum)]
-    task: Option<Task>,
     /// [default: as for `bcl run`]
     #[arg(long, value_name = "ID|DIR|GGUF")]
     model: Option<String>,
@@ -49,21 +46,12 @@ pub struct Args {
     device: Device,
     #[arg(long, value_enum, default_value_t)]
     precision: Precision,
-    /// The most training sentences to read
-    #[arg(long, value_name = "N", default_value_t = Request::MAX_TRAIN)]
-    max_train: usize,
-    /// The most dev sentences to read
-    #[arg(long, value_name = "N", default_value_t = Request::MAX_DEV)]
-    max_dev: usize,
     /// The most test records to score: those that `bcl eval --sample` draws
     #[arg(long, value_name = "N", default_value_t = 500, value_parser = positive())]
     max_test: usize,
     /// Chooses the training and dev samples
     #[arg(long, value_name = "N", default_value_t = Variant::PAPER_SEED)]
     seed: u64,
-    /// Relations whose direction does not matter
-    #[arg(long, value_name = "LABEL,…", value_delimiter = ',')]
-    symmetric: Vec<String>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Where answers and sessions are kept, so that a comparison can go on [default: under ./comparisons]
@@ -96,15 +84,10 @@ impl Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let mut setup = Setup::new(&Request {
-        dev: args.dev.clone(),
-        task: args.task.map(Task::kind),
         precision: args.precision,
-        max_train: args.max_train,
-        max_dev: args.max_dev,
         seed: args.seed,
-        symmetric: args.symmetric.clone(),
         variant: args.paper.variant(Method::Paper)?,
-        ..Request::new(Data::File(args.train.clone()))
+        ..args.sample.request(Data::File(args.train.clone()))
     })?;
     // Each method is tested here, on the sample, and not by its own session on the whole file.
     let test = super::eval::gold(&args.test, Some(args.max_test), &setup.rules)?;
@@ -113,7 +96,8 @@ pub fn run(args: &Args) -> Result<()> {
         (shared > 0).then(|| format!("{shared} test sentences are also among the training sentences.")),
     );
 
-    let local = |name: Option<&str>| Source::Local(ModelId::new(name.unwrap_or(DEFAULT_MODEL)));
+    let usual = Config::load(None)?.model;
+    let local = |name: Option<&str>| Source::Local(ModelId::new(name.unwrap_or(&usual)));
     let anywhere =
         |name| anyhow::Ok(args.server.connect(name, None)?.map_or_else(|| local(name), Source::Server));
     let (source, transfer) = match args.transfer.as_deref() {
@@ -128,7 +112,7 @@ pub fn run(args: &Args) -> Result<()> {
         source,
         transfer,
         hardware: Hardware { device: args.device, precision: args.precision },
-        download: super::model::download_meter(),
+        download: download_meter(),
         learn: |session, options| headless::follow(session, options, Vec::new()),
     };
     let (plan, meter) = (args.plan(&bench), Meter::new());

@@ -8,7 +8,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
-use super::headless::Meter;
+use super::meter::Meter;
 use super::model::Extraction;
 use crate::data::{self, Counts, Kind, Record, Score, printable};
 use crate::filter::RuleSet;

@@ -5,56 +5,10 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use anyhow::{Result, bail};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::meter::Meter;
 use crate::data::printable;
-use crate::reader::prompt::WAITING;
-use crate::session::{Command, Event, Handle, Mode, Options, Session, State, Task, Update};
-
-/// A progress bar that follows one task after another, and leaves nothing behind.
-pub struct Meter(ProgressBar);
-
-impl Meter {
-    pub fn new() -> Self {
-        Self(ProgressBar::no_length().with_finish(ProgressFinish::AndClear))
-    }
-
-    pub fn show(&self, task: &Task) {
-        if self.0.message() != task.what || task.done < self.0.position() {
-            let template = match task {
-                Task { total: 0, .. } => "{spinner} {msg}",
-                Task { is_bytes: true, .. } => "{spinner} {msg} {wide_bar} {bytes}/{total_bytes}, {eta} left",
-                _ => "{spinner} {msg} {wide_bar} {pos}/{len}, {eta} left",
-            };
-            self.0.set_style(ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()));
-            self.0.reset();
-            if task.what == WAITING && self.0.is_hidden() {
-                self.say(WAITING);
-            }
-            self.0.set_message(task.what);
-        }
-        self.0.set_length(task.total);
-        self.0.set_position(task.done);
-    }
-
-    pub fn ticker(&self) -> impl FnMut(&'static str, usize, usize) -> Result<()> {
-        |what, done, total| {
-            self.show(&Task { what, done: done as u64, total: total as u64, is_bytes: false });
-            Ok(())
-        }
-    }
-
-    /// Says a line, and leaves the screen free for another meter until the next task.
-    pub fn announce(&self, line: &str) {
-        self.0.set_message("");
-        self.0.finish_and_clear();
-        self.say(line);
-    }
-
-    pub fn say(&self, line: &str) {
-        self.0.suspend(|| super::log::say(line));
-    }
-}
+use crate::session::{Command, Event, Handle, Mode, Options, Session, State, Update};
 
 pub fn run(session: Session, options: Options, commands: Vec<Command>) -> Result<()> {
     let path = session.path().to_owned();

@@ -10,18 +10,18 @@ mod examples;
 mod export;
 mod headless;
 mod log;
+mod meter;
 mod model;
 mod run;
+mod sample;
 mod server;
 mod variant;
 
+use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-
-use crate::data::write::unless_pipe_closed;
-use crate::session::Pack;
 
 /// Learn, watch and steer readable rules that make a small language model extract entities and relations
 #[derive(Parser)]
@@ -44,12 +44,7 @@ enum Command {
     /// Write a session's rules, a pack, a report or the session itself
     Export(export::Args),
     /// Extract from new text
-    Apply {
-        #[command(flatten)]
-        args: apply::Args,
-        #[command(flatten)]
-        model: model::Args,
-    },
+    Apply(apply::Args),
     /// Score a session or a pack against labelled sentences
     Eval(eval::Args),
     /// Set methods, baselines and ablations side by side on one dataset
@@ -65,18 +60,11 @@ enum Command {
 fn dispatch(Cli { command, look }: Cli) -> Result<()> {
     match command {
         None if dashboard::has_terminal() => dashboard::start(&look),
-        None => Ok(Cli::command().print_help()?),
+        None => Ok(examples::attach(Cli::command()).print_help()?),
         Some(Command::Run(args)) => run::run(args),
         Some(Command::Resume(args)) => run::resume(args),
         Some(Command::Replay(args)) => dashboard::replay(args),
-        Some(Command::Apply { args, model }) => {
-            let pack = Pack::open(&args.source)?;
-            let relations = pack.task() == crate::data::Kind::Relation;
-            let mut reading = model.load(pack, None)?;
-            let result = apply::run(&args, relations, &mut |texts| reading.extract(texts));
-            reading.report();
-            result
-        }
+        Some(Command::Apply(args)) => apply::run(&args),
         Some(Command::Compare(args)) => compare::run(&args),
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Eval(args)) => eval::run(&args),
@@ -85,7 +73,7 @@ fn dispatch(Cli { command, look }: Cli) -> Result<()> {
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "bcl", &mut script);
-            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+            Ok(io::stdout().write_all(&script)?)
         }
     }
 }
@@ -94,8 +82,12 @@ pub fn main() -> ExitCode {
     let parsed = Cli::from_arg_matches(&examples::attach(Cli::command()).get_matches());
     let cli = parsed.unwrap_or_else(|error| error.exit());
     log::start();
-    match unless_pipe_closed(dispatch(cli)) {
+    match dispatch(cli) {
         Ok(()) => ExitCode::SUCCESS,
+        // A reader that has seen enough, such as `head`, is no failure.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             log::say(&format!("bcl: {error:#}"));
             ExitCode::FAILURE

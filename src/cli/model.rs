@@ -1,14 +1,13 @@
 //! The flags of commands that load the model of a session or pack.
 
-use std::sync::Arc;
-
 use anyhow::{Result, ensure};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::headless::Meter;
+use super::meter::download_meter;
 use crate::data::Record;
-use crate::engine::{Device, Download, Hardware, Precision};
+use crate::engine::{Device, Hardware, Precision};
 use crate::reader::prompt::{Prompter, Tally, WAITING};
-use crate::session::{Pack, Reading, Task};
+use crate::session::{Pack, Reading};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 enum Reader {
@@ -37,14 +36,23 @@ pub struct Args {
 }
 
 impl Args {
+    fn is_prompted(&self, pack: &Pack) -> bool {
+        pack.variant().is_prompted() || self.server.is_given() || self.reader == Some(Reader::Prompt)
+    }
+
+    /// Changes with the rules, the finder, the reader and the model, and not with the machine.
+    pub fn fingerprint(&self, pack: &Pack) -> Result<String> {
+        let prompted_model = self.is_prompted(pack).then_some([&self.model]);
+        Ok(format!("{:016x}", xxh3_64(&serde_json::to_vec(&(pack.files()?, prompted_model))?)))
+    }
+
     /// Readies a pack's reader. `texts` are all that it will be given, where that is known.
     pub fn load(&self, pack: Pack, texts: Option<&[&str]>) -> Result<Extraction> {
         let hardware =
             Hardware { device: self.device, precision: self.precision.unwrap_or(pack.precision()) };
-        let (model, must_prompt) =
-            (self.model.as_deref(), pack.variant().is_prompted() || self.server.is_given());
+        let (model, is_prompted) = (self.model.as_deref(), self.is_prompted(&pack));
         ensure!(
-            !(must_prompt && self.reader == Some(Reader::Vote)),
+            !(is_prompted && self.reader == Some(Reader::Vote)),
             "only rules learned by vote can vote, and only on the local engine"
         );
         let reading = if let Some(server) = self.server.connect(model, Some(&pack.model().name))? {
@@ -57,7 +65,7 @@ impl Args {
             };
             super::log::say(&server.notice(&estimate));
             Reading::prompted(Prompter::new(server), pack.recipe())
-        } else if must_prompt || self.reader == Some(Reader::Prompt) {
+        } else if is_prompted {
             pack.load_prompted(model, hardware, download_meter())?
         } else {
             Reading::Vote(Box::new(pack.load(model, hardware, download_meter())?))
@@ -88,12 +96,4 @@ impl Extraction {
     pub fn report(&self) {
         self.tally.note().inspect(|note| super::log::note(note));
     }
-}
-
-/// A progress bar for a model's download.
-pub fn download_meter() -> Download {
-    let meter = Meter::new();
-    Arc::new(move |done, total| {
-        meter.show(&Task { what: "downloading the model", done, total, is_bytes: true })
-    })
 }

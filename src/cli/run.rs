@@ -5,25 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{dashboard, headless};
-use crate::data::Kind;
 use crate::engine::{DEFAULT_MODEL, Device, ModelId, Precision};
 use crate::session::{
     Change, Command, Data, Method, NoChange, Options, Recording, Request, Session, Setup, State, Variant,
     rules_file,
 };
 use crate::tui::{self, Config, Opening, Run};
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Task {
-    Entities,
-    Relations,
-}
-
-impl Task {
-    pub fn kind(self) -> Kind {
-        if matches!(self, Self::Entities) { Kind::Entity } else { Kind::Relation }
-    }
-}
 
 #[derive(clap::Args)]
 struct Manner {
@@ -49,15 +36,11 @@ pub struct RunArgs {
     /// Learn from the built-in demo sentences instead
     #[arg(long, conflicts_with = "train")]
     demo: bool,
-    /// Sentences that guide stopping and curation [default: held out from TRAIN]
-    #[arg(long, value_name = "FILE")]
-    dev: Option<PathBuf>,
+    #[command(flatten)]
+    sample: super::sample::Args,
     /// Sentences to score once the run ends
     #[arg(long, value_name = "FILE")]
     test: Option<PathBuf>,
-    /// [default: relations, if the data has any]
-    #[arg(long, value_enum)]
-    task: Option<Task>,
     /// [default: vote; with --server, paper]
     #[arg(long, value_enum)]
     method: Option<Method>,
@@ -65,12 +48,6 @@ pub struct RunArgs {
     model: Option<String>,
     #[arg(long, value_enum, default_value_t)]
     precision: Precision,
-    /// The most training sentences to read
-    #[arg(long, value_name = "N", default_value_t = Request::MAX_TRAIN)]
-    max_train: usize,
-    /// The most dev sentences to read
-    #[arg(long, value_name = "N", default_value_t = Request::MAX_DEV)]
-    max_dev: usize,
     /// Chooses the sample and its order [default: 1; for the paper's method, 42]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -80,9 +57,6 @@ pub struct RunArgs {
     /// Rules to start from
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
-    /// Relations whose direction does not matter
-    #[arg(long, value_name = "LABEL,…", value_delimiter = ',')]
-    symmetric: Vec<String>,
     /// Only weigh and thin out the first rules
     #[arg(long)]
     no_mutation: bool,
@@ -142,7 +116,6 @@ impl Manner {
 
 pub fn run(args: RunArgs) -> Result<()> {
     let config = args.manner.look.config()?;
-    let task = args.task.or(args.demo.then_some(Task::Entities));
     let is_served = args.manner.server.is_given();
     let method = args.method.unwrap_or(if is_served { Method::Paper } else { Method::Vote });
     ensure!(
@@ -150,19 +123,14 @@ pub fn run(args: RunArgs) -> Result<()> {
         "vote needs the local engine: --server goes with --method paper"
     );
     let mut setup = Setup::new(&Request {
-        train: args.train.map_or(Data::Demo, Data::File),
-        dev: args.dev,
         test: args.test,
-        task: task.map(Task::kind),
         model: args.model.clone().unwrap_or(config.model.clone()),
         precision: args.precision,
-        max_train: args.max_train,
-        max_dev: args.max_dev,
         seed: args.seed.unwrap_or(if method == Method::Paper { Variant::PAPER_SEED } else { 1 }),
         mutation: !args.no_mutation,
         rules: args.rules,
-        symmetric: args.symmetric,
         variant: Variant { is_served, batch: args.batch, ..args.paper.variant(method)? },
+        ..args.sample.request(args.train.map_or(Data::Demo, Data::File))
     })?;
     let server = args.manner.server.connect(args.model.as_deref(), None)?;
     if let Some(server) = &server {

@@ -1,5 +1,6 @@
 //! The real binary, run as its users run it.
 
+mod apply;
 mod dashboard;
 mod docs;
 mod download;

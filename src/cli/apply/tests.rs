@@ -45,7 +45,7 @@ impl Scratch {
         let output = self.0.path().join(output).display().to_string();
         let command =
             Command::try_parse_from(["apply", "pack", "--output", &output].iter().chain(arguments))?;
-        run(&command.args, true, &mut find_nora)?;
+        answer_all(&command.args, inputs(&command.args)?, true, "rules", &mut find_nora)?;
         Ok(std::fs::read_to_string(output)?)
     }
 }
@@ -88,9 +88,19 @@ fn annotations_in_the_input_do_not_reach_the_answer() {
 }
 
 #[test]
+fn the_tags_of_a_whole_text_are_kept_in_every_json_format() {
+    let scratch = Scratch::new();
+    let input = scratch.file("in.jsonl", r#"{"text": "Nora Vale", "tags": ["film"]}"#);
+    for target in ["jsonl", "label-studio", "doccano"] {
+        let output = scratch.apply(target, &[&input, "--to", target]).unwrap();
+        assert!(output.contains(r#""tags":["film"]"#), "{output}");
+    }
+}
+
+#[test]
 fn a_folder_is_read_in_order_without_the_output_or_other_files() {
     let scratch = Scratch::new();
-    scratch.file("b.csv", "id;Text\n7;\"Two\nlines\"\n");
+    scratch.file("b.csv", "id;Text\n  \n7;\"Two\nlines\"\n");
     scratch.file("a.txt", "[Applause]\r\nNora Vale spoke.");
     scratch.file("c.png", [0, 1, 2]);
     let arguments = [scratch.0.path().to_str().unwrap(), "--continue"];
@@ -124,9 +134,9 @@ fn shards_divide_the_documents() {
 #[test]
 fn a_job_stopped_anywhere_continues_to_the_same_file() {
     for target in ["jsonl", "conll", "label-studio", "doccano"] {
-        let whole = Scratch::new().apply("whole", &[TEXTS, "--to", target]).unwrap();
+        let scratch = Scratch::new();
+        let whole = scratch.apply("stopped", &[TEXTS, "--to", target]).unwrap();
         for end in (0..whole.len()).step_by(17).chain(whole.len() - 4..=whole.len()) {
-            let scratch = Scratch::new();
             scratch.file("stopped", &whole.as_bytes()[..end]);
             let continued = scratch.apply("stopped", &[TEXTS, "--to", target, "--continue"]);
             assert_eq!(continued.unwrap(), whole, "{target} stopped at {end}");
@@ -156,5 +166,5 @@ fn what_comes_before_a_faulty_record_is_answered() {
     assert!(error.to_string().contains("in.jsonl, line 2"), "{error}");
     assert_eq!(values(&std::fs::read_to_string(scratch.0.path().join("out")).unwrap()).len(), 1);
     assert!(scratch.apply("none", &[&scratch.file("bad.jsonl", "oops")]).is_err());
-    assert!(!scratch.0.path().join("none").exists());
+    assert!(["none", ".none.bcl"].iter().all(|name| !scratch.0.path().join(name).exists()));
 }

@@ -99,22 +99,21 @@ impl Inputs {
 
     /// Hands over each document, with its annotations dropped, and the bytes read up to its end.
     ///
-    /// Stops when `take` returns false.
-    pub fn read(self, mut take: impl FnMut(Document, u64) -> bool) -> Result<()> {
+    /// Stops when `take` returns false. The result says what was skipped or doubtful.
+    pub fn read(self, mut take: impl FnMut(Document, u64) -> bool) -> Result<Vec<String>> {
         let mut notes = Notes::default();
         let mut done = 0;
         for (path, size) in self.files {
             let meter = Meter::default();
             let mut source = source(&path, &meter, &mut notes).map_err(|error| located(&notes, error))?;
-            while let Some(mut document) = source.next(&mut notes).map_err(|error| located(&notes, error))? {
-                document.record.entities.clear();
+            while let Some(document) = source.next(&mut notes).map_err(|error| located(&notes, error))? {
                 if !take(document, done + meter.get().min(size.unwrap_or(0))) {
-                    return Ok(());
+                    return Ok(notes.lines());
                 }
             }
             done += size.unwrap_or(0);
         }
-        Ok(())
+        Ok(notes.lines())
     }
 }
 

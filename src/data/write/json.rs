@@ -86,10 +86,16 @@ pub fn doccano(Document { record, fields, .. }: Document, has_relations: bool, f
         .map(|entity| (units[entity.span.start], units[entity.span.end], &entity.label));
     let mut example = data(&record, fields);
     if has_relations {
-        let entity = |(id, (start, end, label))| json!({ "id": id, "label": label, "start_offset": start, "end_offset": end });
-        let relation = |(id, Relation { head, tail, label, .. }): (usize, &Relation)| json!({ "id": id, "from_id": first_id + head, "to_id": first_id + tail, "type": label });
-        example["entities"] = (first_id..).zip(mentions).map(entity).collect();
-        example["relations"] = record.relations.iter().enumerate().map(relation).collect();
+        let (mut entities, mut relations) = (Vec::new(), Vec::new());
+        for (id, (start, end, label)) in (first_id..).zip(mentions) {
+            entities.push(json!({ "id": id, "label": label, "start_offset": start, "end_offset": end }));
+        }
+        for (id, Relation { head, tail, label, .. }) in record.relations.iter().enumerate() {
+            let (from, to) = (first_id + head, first_id + tail);
+            relations.push(json!({ "id": id, "from_id": from, "to_id": to, "type": label }));
+        }
+        example["entities"] = entities.into();
+        example["relations"] = relations.into();
     } else {
         example["label"] = mentions.map(|mention| json!(mention)).collect();
     }
@@ -102,7 +108,13 @@ pub fn task(Document { record, mut fields, .. }: Document) -> Value {
     let region = |(index, Entity { span, label, reason }): (usize, &Entity)| {
         let value =
             json!({ "start": span.start, "end": span.end, "text": slicer.slice(*span), "labels": [label] });
-        let mut region = json!({ "id": format!("e{index}"), "from_name": "label", "to_name": "text", "type": "labels", "value": value });
+        let mut region = json!({
+            "id": format!("e{index}"),
+            "from_name": "label",
+            "to_name": "text",
+            "type": "labels",
+            "value": value,
+        });
         if let Some(reason) = reason {
             region["score"] = json!(rounded(reason.score));
         }

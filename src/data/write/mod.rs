@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow};
 
 use super::Document;
 pub use json::{escape_controls, escape_pretty};
-pub use resume::{Resume, lock};
+pub use resume::{Resume, begin, discard};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Target {
@@ -32,7 +32,7 @@ pub enum Target {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Written {
     pub documents: usize,
-    /// doccano wants an id for each mention that no other in the file has.
+    /// doccano 1.8.0 links relations wrongly unless a mention's id is the only such in the file.
     mentions: usize,
 }
 
@@ -87,14 +87,6 @@ impl<W: Write> Writer<W> {
         };
         Ok((self.left_out > 0).then(|| format!("this format cannot hold {what}: {} left out", self.left_out)))
     }
-}
-
-/// A reader that has seen enough, such as `head`, is no failure.
-pub fn unless_pipe_closed(result: Result<()>) -> Result<()> {
-    let is_closed = |error: &anyhow::Error| {
-        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-    };
-    result.or_else(|error| if is_closed(&error) { Ok(()) } else { Err(error) })
 }
 
 /// Makes a new file, and refuses to replace one.

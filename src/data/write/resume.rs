@@ -1,18 +1,20 @@
 //! Finds how far a stopped job got, by holding its output against its input.
+//!
+//! Not every format has room to say which rules made it, so a hidden file beside the output does.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
-use std::path::Path;
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{Target, Written, conll};
+use super::{Target, Written, conll, create};
 
 /// Changes nothing until every whole record in the file is known to answer the input.
 pub struct Resume {
     file: BufReader<File>,
-    name: String,
+    path: PathBuf,
     target: Target,
     written: Written,
     /// Where the last whole record ends.
@@ -22,11 +24,16 @@ pub struct Resume {
 impl Resume {
     /// A file that is not there yet is made, so that one command serves for every attempt.
     pub fn open(path: &Path, target: Target) -> Result<Resume> {
-        let name = path.display().to_string();
         let file = File::options().read(true).write(true).create(true).truncate(false).open(path);
-        let file = file.with_context(|| format!("cannot open {name}"))?;
+        let file = file.with_context(|| format!("cannot open {}", path.display()))?;
         lock(&file, path)?;
-        Ok(Resume { file: BufReader::new(file), name, target, written: Written::default(), end: 0 })
+        Ok(Resume {
+            file: BufReader::new(file),
+            path: path.to_owned(),
+            target,
+            written: Written::default(),
+            end: 0,
+        })
     }
 
     /// Whether the next record in the file is the whole answer to this text. After a no, call `finish`.
@@ -40,11 +47,24 @@ impl Resume {
         Ok(is_whole)
     }
 
-    /// Drops a torn last record, and gives the file to write on in.
-    pub fn finish(mut self) -> Result<(File, Written)> {
+    /// Drops a torn last record, and gives the file to write on in with these rules.
+    pub fn finish(mut self, rules: &str) -> Result<(File, Written)> {
         let rest = self.line()?;
         let is_done = rest.is_empty() || (self.closes_list(&rest) && self.line()?.is_empty());
-        ensure!(is_done, "{} holds more records than the input has, so it cannot be continued", self.name);
+        let name = self.path.display();
+        ensure!(is_done, "{name} holds more records than the input has, so it cannot be continued");
+        if self.written.documents == 0 {
+            stamp(&self.path, rules)?;
+        } else {
+            let path = stamp_path(&self.path);
+            let earlier = std::fs::read_to_string(&path).with_context(|| {
+                format!("cannot continue {name} without {}, which says what rules made it", path.display())
+            })?;
+            ensure!(
+                earlier == rules,
+                "{name} was begun with other rules or another model: go on with those, or choose another --output"
+            );
+        }
         let mut file = self.file.into_inner();
         file.set_len(self.end)?;
         file.seek(SeekFrom::End(0))?;
@@ -112,13 +132,38 @@ impl Resume {
         bail!(
             "record {} of {} does not answer the input: continue with the same inputs, --shard and --to as before",
             self.written.documents + 1,
-            self.name
+            self.path.display()
         )
     }
 }
 
+/// Makes a new file that can be continued with the same `rules`, which is any text that identifies them.
+pub fn begin(path: &Path, rules: &str) -> Result<File> {
+    let file = create(path)?;
+    lock(&file, path)?;
+    stamp(path, rules).inspect_err(|_| discard(path))?;
+    Ok(file)
+}
+
+/// Removes what [`begin`] made, as far as that is possible.
+pub fn discard(path: &Path) {
+    let _ = std::fs::remove_file(path);
+    let _ = std::fs::remove_file(stamp_path(path));
+}
+
+fn stamp_path(output: &Path) -> PathBuf {
+    output.with_file_name(format!(".{}.bcl", output.file_name().unwrap_or_default().display()))
+}
+
+fn stamp(output: &Path, rules: &str) -> Result<()> {
+    let path = stamp_path(output);
+    // An earlier output of this name may have left one.
+    let _ = std::fs::remove_file(&path);
+    create(&path)?.write_all(rules.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// Keeps a second job out of a file for as long as it is open.
-pub fn lock(file: &File, path: &Path) -> Result<()> {
+fn lock(file: &File, path: &Path) -> Result<()> {
     // Some file systems have no locks, which is no reason to refuse to work on them.
     let is_taken = matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock));
     ensure!(!is_taken, "another process is writing {}", path.display());
