@@ -2,6 +2,7 @@
 
 mod apply;
 mod dashboard;
+mod data;
 mod docs;
 mod download;
 mod durability;
