@@ -12,7 +12,6 @@ import json
 import random
 import re
 import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +19,7 @@ from typing import Any
 
 Json = dict[str, Any]
 TEST_SENTENCES = 500
-BANDS = [(0.4, 0.6), (0.6, 0.85), (0.85, 0.95), (0.95, 1.01)]
+BANDS = [(0.35, 0.6), (0.6, 0.85), (0.85, 0.95), (0.95, 1.01)]
 UNRELATED = """pebble whisper ladder candle thunder pillow velvet spoon puzzle shadow mirror anchor blanket
 feather needle ribbon bucket carpet marble hammer curtain button envelope basket lantern saddle whistle barrel
 sponge chimney pencil wagon balloon cushion drawer fence glove hook jar kite"""
@@ -33,34 +32,32 @@ class Set:
     dev: str | None
     test: str
     kind: str = "entities"
-    has_peers: bool = False
+    # The best figure in Table 1 of the BCL paper.
+    paper: str = ""
 
 
 SETS = {
-    "conll03": Set("CoNLL-2003", "conll03/eng.train", "conll03/eng.testa", "conll03/eng.testb", has_peers=True),
-    "mit": Set("MIT restaurant", "mit-restaurant/train.txt", None, "mit-restaurant/test.txt", has_peers=True),
+    "conll03": Set("CoNLL-2003", "conll03/eng.train", "conll03/eng.testa", "conll03/eng.testb", paper="72.8"),
+    "mit": Set("MIT restaurant", "mit-restaurant/train.txt", None, "mit-restaurant/test.txt"),
     "politics": Set(
-        "CrossNER politics",
-        "crossner/politics/train.txt",
-        "crossner/politics/dev.txt",
-        "crossner/politics/test.txt",
-        has_peers=True,
+        "CrossNER politics", "crossner/politics/train.txt", "crossner/politics/dev.txt", "crossner/politics/test.txt"
     ),
-    "genia": Set("GENIA", "genia/dev.jsonlines", None, "genia/test.jsonlines"),
+    "ai": Set("CrossNER AI", "crossner/ai/train.txt", "crossner/ai/dev.txt", "crossner/ai/test.txt"),
+    "wnut17": Set("WNUT-17", "wnut17/wnut17train.conll", "wnut17/emerging.dev.conll", "wnut17/emerging.test.annotated"),
+    "ncbi": Set("NCBI disease", "ncbi-disease/train.tsv", "ncbi-disease/devel.tsv", "ncbi-disease/test.tsv"),
+    "genia": Set("GENIA, nested", "genia/dev.jsonlines", None, "genia/test.jsonlines", paper="52.9"),
     "conll04": Set(
         "CoNLL04",
         "conll04/conll04_train.json",
         "conll04/conll04_dev.json",
         "conll04/conll04_test.json",
-        kind="relations",
+        "relations",
+        "42.5",
     ),
     "scierc": Set(
-        "SciERC", "scierc/scierc_train.json", "scierc/scierc_dev.json", "scierc/scierc_test.json", kind="relations"
+        "SciERC", "scierc/scierc_train.json", "scierc/scierc_dev.json", "scierc/scierc_test.json", "relations", "12.1"
     ),
-    "nyt": Set("NYT", "nyt/dev_triples.json", None, "nyt/test_triples.json", kind="relations"),
-    "ai": Set("CrossNER AI", "crossner/ai/train.txt", "crossner/ai/dev.txt", "crossner/ai/test.txt"),
-    "wnut17": Set("WNUT-17", "wnut17/wnut17train.conll", "wnut17/emerging.dev.conll", "wnut17/emerging.test.annotated"),
-    "ncbi": Set("NCBI disease", "ncbi-disease/train.tsv", "ncbi-disease/devel.tsv", "ncbi-disease/test.tsv"),
+    "nyt": Set("NYT", "nyt/dev_triples.json", None, "nyt/test_triples.json", "relations", "0.9"),
 }
 # Runs on CoNLL-2003 that differ from the default in one way.
 VARIANTS = {
@@ -120,9 +117,13 @@ class Bench:
         figures: Json = json.loads(path.read_text())
         return figures
 
-    def finetuned(self, key: str, python: str) -> str:
+    def found(self, key: str) -> Path:
+        session = self.session(key, key, [])
+        return self.kept(f"{key}.found.jsonl", lambda: output(self.bcl, "apply", session, self.test_file(key)))
+
+    def finetuned(self, key: str, python: str) -> Path:
         script, sample = Path(__file__).with_name("finetune.py"), self.work / key / "train-1.json"
-        return self.kept(f"{key}.bert", lambda: output(python, script, sample, self.test_file(key))).read_text().strip()
+        return self.kept(f"{key}.bert.jsonl", lambda: output(python, script, sample, self.test_file(key)))
 
     def shuffled(self, session: Path) -> Path:
         """A pack in which each label has as many rules as before, drawn from all labels."""
@@ -147,8 +148,7 @@ class Bench:
 
     def calibration(self, key: str) -> str:
         """The share of predictions that are right, in bands of their score."""
-        test = self.test_file(key)
-        found = self.kept(f"{key}.found.jsonl", lambda: output(self.bcl, "apply", self.work / key, test))
+        test, found = self.test_file(key), self.found(key)
         scored: list[tuple[float, bool]] = []
         for pair in zip(lines(test.read_text(encoding="utf-8")), lines(found.read_text(encoding="utf-8")), strict=True):
             gold, predicted = (
@@ -164,6 +164,28 @@ def f1(figures: Json) -> str:
     return f"{figures['f1']:.1f} ± {figures['interval']:.1f}"
 
 
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    row("---", *["--:"] * (len(cells) - 1))
+
+
+def print_set(bench: Bench, key: str, python: str | None) -> None:
+    chosen, figures = SETS[key], bench.score(key, bench.found(key), "--predictions")
+    plain = bench.score(key, bench.work / key, "--without-rules")
+    bert = bench.score(key, bench.finetuned(key, python), "--predictions") if python else None
+    peers = [f"{peer[chosen.kind]['f1']:.1f}" if peer else "" for peer in (plain, bert)]
+    tokens = int(re.findall(r"(\d+) model tokens", (bench.work / f"{key}.txt").read_text())[0])
+    title = chosen.title + (", relations" if chosen.kind == "relations" else "")
+    row(
+        title, f1(figures[chosen.kind]), *peers, chosen.paper, f"{figures['spans']['f1']:.1f}", f"{round(tokens, -3):,}"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -175,41 +197,28 @@ def main() -> None:
     args.work.mkdir(exist_ok=True)
     bench = Bench(args.data, args.work, args.bcl)
     wanted = args.only or [*SETS, *VARIANTS, "checks"]
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    keys = [key for key in SETS if key in wanted]
 
-    print(
-        "| Data | Scored | bcl | Span F1 | No rules | Fine-tuned BERT | Model tokens |\n|---|---|---|---|---|---|---|"
-    )
-    for key in (key for key in SETS if key in wanted):
-        chosen, session = SETS[key], bench.session(key, key, [])
-        figures = bench.score(key, session)
-        plain = f"{bench.score(key, session, '--without-rules')[chosen.kind]['f1']:.1f}" if chosen.has_peers else ""
-        bert = bench.finetuned(key, args.finetune) if chosen.has_peers and args.finetune else ""
-        tokens = int(re.findall(r"(\d+) model tokens", (args.work / f"{key}.txt").read_text())[0])
-        cells = [chosen.title, chosen.kind, f1(figures[chosen.kind]), f"{figures['spans']['f1']:.1f}", plain, bert]
-        print(f"| {' | '.join(cells)} | {round(tokens, -3):,} |")
+    header("Data", "bcl", "No rules", "Fine-tuned BERT", "The paper's best", "Span F1", "Model tokens")
+    for key in keys:
+        print_set(bench, key, args.finetune)
 
-    print("\n| CoNLL-2003 | F1 |\n|---|---|")
+    def check(title: str, source: Path, *flags: str) -> None:
+        row(title, f1(bench.score("conll03", source, *flags)["entities"]))
+
+    header("Change", "F1")
     for name, (title, flags) in VARIANTS.items():
         if name in wanted:
-            print(f"| {title} | {f1(bench.score('conll03', bench.session('conll03', name, flags))['entities'])} |")
+            check(title, bench.session("conll03", name, flags))
     if "checks" in wanted:
         session = bench.session("conll03", "conll03", [])
-        print(
-            f"| The default's rules applied in f32 | {f1(bench.score('conll03', session, '--precision', 'f32')['entities'])} |"
-        )
-        print(
-            f"| The default's rules shuffled among the labels | {f1(bench.score('conll03', bench.shuffled(session))['entities'])} |"
-        )
-        print(f"| A run held to unrelated words | {f1(bench.score('conll03', bench.unrelated())['entities'])} |")
-        print(
-            "\n| Right, by score | "
-            + " | ".join(f"{low} to {min(high, 1)}" for low, high in BANDS)
-            + " |\n|---|---|---|---|---|"
-        )
-        for key in ("conll03", "mit"):
-            bench.session(key, key, [])
-            print(f"| {SETS[key].title} | {bench.calibration(key)} |")
+        check("The rules applied in f32", session, "--precision", "f32")
+        check("The rules shuffled among the labels", bench.shuffled(session))
+        check('A run held to unrelated words ("pebble", "ladder")', bench.unrelated())
+
+    header("Score", *(f"{low} to {min(high, 1)}" for low, high in BANDS))
+    for key in (key for key in keys if SETS[key].kind == "entities"):
+        row(SETS[key].title, bench.calibration(key))
 
 
 if __name__ == "__main__":

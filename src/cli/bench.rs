@@ -64,7 +64,7 @@ impl Args {
     fn error(&self, mut model: Model, text: &str) -> Result<f32> {
         let tokens = model.encode(text)?;
         ensure!(tokens.len() > 1, "the text for --check is too short to score");
-        let start = model.start()?;
+        let start = model.start();
         let paths: Vec<Vec<Token>> =
             tokens.chunks(PROMPT_TOKENS).take(4).map(|part| [&start, part].concat()).collect();
         let score = |model: &mut Model| -> Result<Vec<f32>> {

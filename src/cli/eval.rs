@@ -3,13 +3,12 @@
 use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
 use super::meter::Meter;
-use super::model::Extraction;
 use crate::data::{self, Counts, Kind, Record, Score, printable};
 use crate::filter::RuleSet;
 use crate::session::Pack;
@@ -26,6 +25,9 @@ pub struct Args {
     /// Label with a linear classifier on the same states instead, to see what the rules cost or gain
     #[arg(long)]
     without_rules: bool,
+    /// The first argument is a file of predictions, from any tool, for the texts of GOLD in their order
+    #[arg(long, conflicts_with_all = ["sample", "without_rules"])]
+    predictions: bool,
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
@@ -49,6 +51,9 @@ pub fn gold(path: &Path, sample: Option<usize>, rules: &RuleSet) -> Result<Vec<R
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    if args.predictions {
+        return score_file(args);
+    }
     let pack = Pack::open(&args.source)?;
     let pack = if args.without_rules { pack.without_rules() } else { pack };
     let (task, all) = (pack.task(), gold(&args.gold, args.sample, &pack.rules)?);
@@ -67,18 +72,43 @@ pub fn run(args: &Args) -> Result<()> {
     }
 
     // Answers that a server was paid for are scored, even if it then fails.
-    let gold = all[..predicted.len()].to_vec();
+    let mut costs = json!({"model_tokens": extraction.reading.tokens_run()});
+    if extraction.tally.tokens > 0 {
+        costs["prompts"] = json!(extraction.tally);
+    }
+    print(args, task, &all[..predicted.len()], &predicted, costs)?;
+    result.with_context(|| format!("these figures cover only {} of {} records", predicted.len(), all.len()))
+}
+
+fn score_file(args: &Args) -> Result<()> {
+    let gold = gold(&args.gold, None, &RuleSet::default())?;
+    let data::Dataset { records: predicted, notes, .. } = data::load(&args.source)?;
+    notes.iter().for_each(|note| super::log::note(note));
+    let (ours, theirs) = (args.source.display(), args.gold.display());
+    ensure!(
+        predicted.len() == gold.len(),
+        "{ours} has {} records, and {theirs} has {}",
+        predicted.len(),
+        gold.len()
+    );
+    if let Some(at) = gold.iter().zip(&predicted).position(|(a, b)| a.text != b.text) {
+        bail!("record {} of {ours} has another text than that of {theirs}", at + 1);
+    }
+    let has_relations = gold.iter().any(|record| record.labels(Kind::Relation).next().is_some());
+    print(args, if has_relations { Kind::Relation } else { Kind::Entity }, &gold, &predicted, json!({}))
+}
+
+fn print(args: &Args, task: Kind, gold: &[Record], predicted: &[Record], mut costs: Value) -> Result<()> {
     let mut scores = vec![
-        ("spans", Score::of_spans(&gold, &predicted)),
-        ("entities", Score::of(&gold, &predicted, Kind::Entity)),
+        ("spans", Score::of_spans(gold, predicted)),
+        ("entities", Score::of(gold, predicted, Kind::Entity)),
     ];
     if task == Kind::Relation {
-        scores.push(("relations", Score::of(&gold, &predicted, Kind::Relation)));
+        scores.push(("relations", Score::of(gold, predicted, Kind::Relation)));
     }
-    let text =
-        if args.json { format!("{:#}", as_json(&scores, gold.len(), &extraction)) } else { table(&scores) };
-    writeln!(stdout(), "{text}")?;
-    result.with_context(|| format!("these figures cover only {} of {} records", gold.len(), all.len()))
+    costs["records"] = json!(gold.len());
+    let text = if args.json { format!("{:#}", as_json(&scores, costs)) } else { table(&scores) };
+    Ok(writeln!(stdout(), "{text}")?)
 }
 
 /// Each score's total, then its labels. Spans have none.
@@ -105,12 +135,8 @@ fn table(scores: &[(&str, Score)]) -> String {
     lines.join("\n")
 }
 
-fn as_json(scores: &[(&str, Score)], records: usize, extraction: &Extraction) -> Value {
+fn as_json(scores: &[(&str, Score)], mut all: Value) -> Value {
     let rounded = |value: f32| (f64::from(value) * 100.0).round() / 100.0;
-    let mut all = json!({"records": records, "model_tokens": extraction.reading.tokens_run()});
-    if extraction.tally.tokens > 0 {
-        all["prompts"] = json!(extraction.tally);
-    }
     for score in scores {
         for (label, counts, interval) in rows(score) {
             let figures = json!({

@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// What it does, and the arguments, of which the first names the command that it is shown under.
-const EXAMPLES: [(&str, &str); 21] = [
+const EXAMPLES: [(&str, &str); 22] = [
     ("Watch a run on the built-in sentences", "run --demo"),
     ("Learn from your own data, with a quarter held out as dev", "run train.jsonl"),
     ("Learn without the dashboard, and score a test file", "run train.conll --test test.conll --headless"),
@@ -19,6 +19,7 @@ const EXAMPLES: [(&str, &str); 21] = [
     ("Pre-annotate a folder for review", "apply news-pack articles --to label-studio --output tasks.json"),
     ("Score on a test file", "eval sessions/news-1 test.conll"),
     ("Score on a sample, for a script", "eval news-pack test.conll --sample 500 --json"),
+    ("Score another tool's output", "eval --predictions found.jsonl test.conll"),
     ("Set two methods side by side", "compare train.conll --test test.conll --methods vote,one-shot"),
     ("See how a file is read", "data train.conll"),
     ("Convert it to records", "data train.conll --to jsonl"),

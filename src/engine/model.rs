@@ -65,8 +65,8 @@ impl Model {
     }
 
     /// The tokens that the model expects at the start of any text.
-    pub fn start(&self) -> Result<Vec<Token>> {
-        Ok(self.vocabulary.start.clone())
+    pub fn start(&self) -> Vec<Token> {
+        self.vocabulary.start.clone()
     }
 
     /// Text as tokens, none of them a control token.

@@ -19,7 +19,7 @@ pub use resample::{Proposal, RULES_PER_LABEL, Swap, resample};
 pub use rules::{Finding, Label, NONE, Origin, Rule, RuleId, RuleSet, Veto, significant};
 pub use slate::{Judgement, PairCandidate, Slate, SpanCandidate, UNLIKE};
 pub use stopping::{Standing, best_iteration, has_settled};
-pub use vote::{Ballot, Verdict, Verdicts};
+pub use vote::{Ballot, Contest, Verdict, Verdicts};
 
 #[cfg(test)]
 mod tests;

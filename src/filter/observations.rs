@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::rules::{Rule, RuleSet, significant};
+use super::rules::{Origin, Rule, RuleSet, significant};
 use crate::data::Kind;
 
 /// The least affinity at which a phrase counts as a description.
@@ -18,6 +18,8 @@ pub struct Observations {
     pub sentences: Vec<usize>,
     /// For each phrase, the probability that the model's answer for each candidate starts with it.
     pub affinities: HashMap<Arc<str>, Vec<f32>>,
+    /// For each phrase, the candidates on which the model might give it as its whole answer.
+    pub answers: HashMap<Arc<str>, Vec<usize>>,
 }
 
 impl Observations {
@@ -29,25 +31,28 @@ impl Observations {
         if (0.5..2.0).contains(&(rule.mean / mean)) { rule.mean } else { significant(mean, 2) }
     }
 
-    /// In how many sentences a phrase describes a candidate of a label.
-    fn described(&self, text: &str, label: usize) -> usize {
-        let affinities = &self.affinities[text];
-        let ours = (0..self.gold.len()).filter(|&at| self.gold[at] == label && affinities[at] >= DESCRIBES);
-        ours.map(|at| self.sentences[at]).collect::<HashSet<_>>().len()
-    }
-
-    /// Whether a rule belongs to its label: it fits there best, and too often to be a fluke or an echo
-    /// of one mention's own words.
+    /// Whether a rule belongs to its label: it fits there best, and it is the model's whole answer in
+    /// too many sentences to be a fluke, an echo of one mention, or only the start of other answers.
     pub(super) fn supports(&self, rules: &RuleSet, rule: &Rule) -> bool {
         let candidates = self.gold.iter().filter(|&&gold| gold == rule.label).count();
-        self.described(&rule.text, rule.label) >= (1 + candidates / 12).min(3)
-            && self.home(rules, &rule.text) == Some(rule.label)
+        let answered = self.answers.get(&rule.text).into_iter().flatten();
+        let sentences: HashSet<_> =
+            answered.filter(|&&at| self.gold[at] == rule.label).map(|&at| self.sentences[at]).collect();
+        sentences.len() >= (2 + candidates / 24).min(4) && self.home(rules, &rule.text) == Some(rule.label)
     }
 
     /// Sets a rule's mean and what it is like.
     pub fn measure(&self, rules: &RuleSet, rule: &mut Rule) {
-        let home = self.home(rules, &rule.text).filter(|&home| self.described(&rule.text, home) > 0);
-        (rule.mean, rule.like) = (self.mean(rule), home.map(|home| rules.labels[home].name.as_str().into()));
+        let affinities = || self.gold.iter().zip(&self.affinities[&rule.text]);
+        let describes =
+            |home: &usize| affinities().any(|(gold, &affinity)| gold == home && affinity >= DESCRIBES);
+        let name = |label: usize| Arc::from(rules.labels[label].name.as_str());
+        rule.mean = self.mean(rule);
+        rule.like = match rule.origin {
+            // A label's name means its training candidates, whatever the model takes the word for.
+            Origin::Name => rule.like.take().or(Some(name(rule.label))),
+            _ => self.home(rules, &rule.text).filter(describes).map(name),
+        };
     }
 
     pub(super) fn lifts(&self, rule: &Rule) -> Vec<f32> {

@@ -78,11 +78,14 @@ pub fn resample(
         .filter(|rule| taken.insert(wording::key(&rule.text)))
         .map(|rule| Particle::new(rules, rule, seen))
         .collect();
-    let strays: HashSet<_> = rules
-        .of_kind(seen.kind)
-        .filter(|rule| rule.origin != Origin::Name && !at_home(rule))
-        .map(|rule| rule.id)
-        .collect();
+    // Of two rules that read alike, the one that the model says less often is in the way.
+    let is_echo = |rule: &Rule| {
+        let outdoes = |other: &Rule| (other.mean, other.id) > (rule.mean, rule.id) || other.pinned;
+        rules.of(rule.label).iter().any(|other| outdoes(other) && wording::are_alike(&other.text, &rule.text))
+    };
+    let is_stray = |rule: &Rule| is_echo(rule) || (rule.origin != Origin::Name && !at_home(rule));
+    let strays: HashSet<_> =
+        rules.of_kind(seen.kind).filter(|rule| is_stray(rule)).map(|rule| rule.id).collect();
 
     let mut cloud = Cloud::new(rules, seen);
     let (first_new, mut changed) = (*next_id, false);
@@ -100,7 +103,10 @@ pub fn resample(
             let weakest = movable.map(|(at, p)| (at, rank(p))).min_by(|a, b| a.1.total_cmp(&b.1));
             // "football club" adds nothing to "football", which already covers every answer that starts so.
             let is_covered = |p: &Particle| {
-                ours().any(|(_, ours)| p.rule.text.starts_with(&format!("{} ", ours.rule.text)))
+                ours().map(|(_, ours)| &ours.rule).any(|ours| {
+                    p.rule.text.starts_with(&format!("{} ", ours.text))
+                        || (seen.mean(ours) >= p.rule.mean && wording::are_alike(&p.rule.text, &ours.text))
+                })
             };
             let rivals = waiting.iter().enumerate().filter(|(_, p)| p.rule.label == label && !is_covered(p));
             let best = rivals.map(|(at, p)| (at, gain(p))).max_by(|a, b| a.1.total_cmp(&b.1));

@@ -138,11 +138,11 @@ impl Veto {
     }
 }
 
-/// Which of the finder's candidates go to the vote.
+/// Which of the finder's candidates may be extracted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Finding {
-    /// The least confidence for a mention. Lower trades precision for recall.
+    /// The least score for a mention. Lower trades precision for recall.
     pub threshold: f32,
     /// The same for a relation.
     pub relation_threshold: f32,
@@ -165,7 +165,7 @@ impl Finding {
 
 impl Default for Finding {
     fn default() -> Self {
-        Self { threshold: 0.4, relation_threshold: 0.35, always: Vec::new(), never: Vec::new() }
+        Self { threshold: 0.35, relation_threshold: 0.18, always: Vec::new(), never: Vec::new() }
     }
 }
 

@@ -18,14 +18,20 @@ fn rule_set(rules: &[(usize, &str)]) -> RuleSet {
     set
 }
 
+fn answered(affinities: &[f32]) -> Vec<usize> {
+    (0..affinities.len()).filter(|&at| affinities[at] > 0.03).collect()
+}
+
 /// Ten places and then ten teams, with each phrase's affinity on the one and on the other.
 fn observations(phrases: &[(&str, f32, f32)]) -> Observations {
-    let column = |&(text, place, team): &(&str, f32, f32)| (text.into(), [[place; 10], [team; 10]].concat());
+    let column =
+        |&(text, place, team): &(&str, f32, f32)| (Arc::from(text), [[place; 10], [team; 10]].concat());
     let gold = [[PLACE; 10], [TEAM; 10]].concat();
     Observations {
         kind: Kind::Entity,
         gold,
         sentences: (0..20).collect(),
+        answers: phrases.iter().map(|phrase| (phrase.0.into(), answered(&column(phrase).1))).collect(),
         affinities: phrases.iter().map(column).collect(),
     }
 }
@@ -71,6 +77,40 @@ fn a_word_that_discriminates_but_describes_nothing_stays_out() {
 }
 
 #[test]
+fn a_word_that_only_starts_answers_stays_out() {
+    let rules = rule_set(&[(PLACE, "city"), (TEAM, "name")]);
+    let mut seen = observations(&[("city", 0.3, 0.1), ("name", 0.05, 0.06), ("sporting", 0.0, 0.5)]);
+    seen.answers.remove("sporting");
+    assert_eq!(texts(&resampled(&rules, &seen, &[(TEAM, "sporting")]), TEAM), ["name"]);
+}
+
+#[test]
+fn of_two_rules_that_read_alike_the_commoner_stays() {
+    let seen = observations(&[("city", 0.3, 0.0), ("club", 0.0, 0.5), ("type of club", 0.0, 0.2)]);
+    let measured = |mut rules: RuleSet| {
+        rules.rules.iter_mut().for_each(|rule| Arc::make_mut(rule).mean = 0.0);
+        rules.reweigh(&weigh(&rules, &seen));
+        rules
+    };
+    let both = measured(rule_set(&[(PLACE, "city"), (TEAM, "club"), (TEAM, "type of club")]));
+    let after = resampled(&both, &seen, &[]);
+    assert_eq!(texts(&after, TEAM), ["club"]);
+    assert_eq!(texts(&resampled(&after, &seen, &[(TEAM, "type of club")]), TEAM), ["club"]);
+}
+
+#[test]
+fn fillers_and_names_are_no_rules() {
+    for text in ["noun", "type of thing", "was", "Cuban leader", "Manchester United", "(1)"] {
+        assert!(!wording::is_general(text), "{text}");
+    }
+    assert!(["US state", "part of", "type of cell"].into_iter().all(wording::is_general));
+    for (a, b) in [("organization", "organisation"), ("lived in", "lives"), ("cell type", "type of cell")] {
+        assert!(wording::are_alike(a, b), "{a}");
+    }
+    assert!(!wording::are_alike("team", "football team"));
+}
+
+#[test]
 fn spellings_of_one_phrase_share_a_key() {
     for (a, b) in [
         ("county", " Counties"),
@@ -82,7 +122,6 @@ fn spellings_of_one_phrase_share_a_key() {
     }
     assert_ne!(wording::key("county"), wording::key("country"));
     assert!(wording::extends("English counties", "county") && !wording::extends("countryside", "country"));
-    assert!(wording::is_general("US state") && !wording::is_general("Manchester United"));
     assert_eq!(wording::of_label("OrgBased_In"), "org based in");
 }
 
@@ -125,6 +164,16 @@ fn resemblance_turns_a_rule_down_but_the_rule_says_the_label() {
 }
 
 #[test]
+fn a_split_vote_drops_a_doubtful_mention_unless_it_is_listed() {
+    let mut rules = rule_set(&[(PLACE, "shire"), (TEAM, "club")]);
+    let vote = |rules: &RuleSet, club| extracted(rules, &[(0, 4, 0, 0.5)], &[&[1.0], &[club]]);
+    assert_eq!(vote(&rules, 0.01), ["Kent PLACE shire"]);
+    assert!(vote(&rules, 0.9).is_empty());
+    Arc::make_mut(&mut rules.finding).always.push("Kent".into());
+    assert_eq!(vote(&rules, 0.9), ["Kent PLACE shire"]);
+}
+
+#[test]
 fn mentions_nest_across_depths_and_compete_within_one() {
     let rules = rule_set(&[(PLACE, "shire")]);
     let found = |depth| extracted(&rules, &[(0, 4, depth, 0.5), (0, 11, 0, 0.6)], &[&[1.0, 1.0]]);
@@ -163,6 +212,8 @@ fn a_pair_takes_only_relations_that_join_its_labels_and_may_take_two() {
     let ballot = Ballot::new(&rules, &slate, vec!["a b"], |rule| Some(lifts[rule.id as usize - 1])).unwrap();
     let record = ballot.records(&ballot.verdicts()).remove(0);
     assert_eq!(record.labels(Kind::Relation).collect::<Vec<_>>(), ["based", "named"]);
+    // A relation is no surer than its mentions.
+    assert_eq!(record.relations[0].reason.as_ref().unwrap().score, 0.729);
 }
 
 #[test]
@@ -187,7 +238,9 @@ proptest! {
             rules.put(Rule { pinned, fixed: pinned && id % 3 == 0, ..Rule::clone(rules.get(id).unwrap()) });
         }
         rules.vetoes = Arc::new(phrases[16..24].iter().map(|&(label, text)| Veto { label, text: text.to_uppercase() }).collect());
-        let seen = Observations { affinities: words.iter().map(|word| word.as_str().into()).zip(affinities).collect(), ..observations(&[]) };
+        let texts = || words.iter().map(|word| word.as_str().into());
+        let answers = texts().zip(affinities.iter().map(|column| answered(column))).collect();
+        let seen = Observations { answers, affinities: texts().zip(affinities).collect(), ..observations(&[]) };
 
         let after = resampled(&rules, &seen, &phrases[8..]);
         for rule in rules.rules.iter().filter(|rule| rule.pinned) {

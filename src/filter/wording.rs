@@ -1,5 +1,8 @@
 //! When two phrases are the same rule, and which phrases are fit to be one.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 /// The most code points in a rule.
 pub const LONGEST: usize = 120;
 
@@ -41,16 +44,38 @@ pub fn extends(phrase: &str, part: &str) -> bool {
     !part.is_empty() && phrase.len() > part.len() && phrase.windows(part.len()).any(|run| run == part)
 }
 
-/// Whether a phrase from the model reads as a kind of thing. "Manchester United" and "(1)" do not.
+/// Words that say nothing of a mention: English grammar, and names for any word or thing at all.
+const EMPTY: &str = "a an the of to in on at by for with from as and or not is are was were be been has have had \
+    it its this that type kind sort category class name thing object subject entity item word phrase term \
+    description relation noun verb adjective adverb preposition proper other none unknown";
+
+/// What is left of a phrase without empty words, tense and spelling, in order of the alphabet.
+fn gist(text: &str) -> Vec<String> {
+    static STEMS: LazyLock<HashSet<String>> = LazyLock::new(|| words(EMPTY).collect());
+    let plain = |word: String| {
+        let bare = ["ed", "ing"].iter().find_map(|end| word.strip_suffix(end).filter(|bare| bare.len() > 2));
+        stem(&bare.unwrap_or(&word).replace("iz", "is").replace("our", "or"))
+    };
+    let mut gist: Vec<_> = words(text).filter(|word| !STEMS.contains(word)).map(plain).collect();
+    gist.sort();
+    gist
+}
+
+/// Whether a reader would take two phrases for one: "cuisine" and "type of cuisine", or "lived in" and "lives".
+pub fn are_alike(a: &str, b: &str) -> bool {
+    gist(a) == gist(b)
+}
+
+/// Whether a phrase from the model reads as a kind of thing. "Manchester United", "Cuban leader",
+/// "noun" and "(1)" do not.
 pub fn is_general(text: &str) -> bool {
-    let mut last = text.rsplit(' ').next().unwrap_or(text).chars();
-    let is_name = last.next().is_some_and(char::is_uppercase) && last.any(char::is_lowercase);
-    let plain = text.chars().all(|c| c.is_alphabetic() || " -'".contains(c));
-    plain
-        && !is_name
+    let is_name = |word: &str| word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase);
+    text.chars().all(|c| c.is_alphabetic() || " -'".contains(c))
+        && !text.split(' ').any(is_name)
         && text.len() > 2
         && text.starts_with(char::is_alphabetic)
         && text.ends_with(char::is_alphabetic)
+        && !gist(text).is_empty()
 }
 
 /// A label's name as words: `OrgBased_In` is `org based in`, `/people/person/place_lived` is `place lived`.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Reader;
 use super::passage::Passage;
+use super::{Reader, pairs};
 use crate::data::{Kind, Span};
 use crate::engine::{Outlook, Token};
 
@@ -27,19 +27,27 @@ Sentence:"#;
 
 const RELATION_PREAMBLE: &str = r#"Say what kind of thing each quoted phrase is in its sentence, and how one is related to another.
 
-Sentence: Last spring Volvo, a unit of Geely, bought Polestar and moved 900 jobs to Texas.
+Sentence: Last spring Volvo, a unit of Geely, bought Polestar and moved 900 jobs to its plant near Austin, Texas.
 "Texas" - type: state
 "Volvo" - type: car maker
-"Volvo" ... "Polestar" - verb: bought
-"Volvo" ... "Geely" - verb: owned by
-"900 jobs" ... "Texas" - verb: moved to
+"Volvo" ... "Polestar" - relation: bought
+"Volvo" ... "Geely" - relation: belongs to
+"Texas" ... "Austin" - relation: contains
+"plant" ... "Austin" - relation: located near
 
-Sentence: Ines Carvalho, who starred in Hamlet, took penicillin for her tonsillitis.
+Sentence: Ines Carvalho, a Chilean who starred in Hamlet, took antibiotics such as penicillin for her tonsillitis.
 "penicillin" - type: drug
 "Ines Carvalho" - type: actress
-"penicillin" ... "tonsillitis" - verb: treats
-"Ines Carvalho" ... "tonsillitis" - verb: suffers from
-"Ines Carvalho" ... "Hamlet" - verb: acted in
+"penicillin" ... "tonsillitis" - relation: treats
+"Ines Carvalho" ... "tonsillitis" - relation: suffers from
+"penicillin" ... "antibiotics" - relation: example of
+"Ines Carvalho" ... "Hamlet" - relation: acted in
+"Ines Carvalho" ... "Chilean" - relation: comes from
+
+Sentence: The mayor's sister, Ada Obi, said that the brakes of the bus had failed on ice, causing the crash.
+"Ada Obi" ... "mayor" - relation: sister of
+"brakes" ... "bus" - relation: part of
+"crash" ... "ice" - relation: caused by
 
 Sentence:"#;
 
@@ -50,25 +58,31 @@ pub(super) fn preamble(task: Kind) -> &'static str {
     }
 }
 
-pub(super) const GLANCES: usize = 5;
+/// The number of views that a cue of this kind has in [`Cue::telling`].
+pub(super) fn views(kind: Kind) -> usize {
+    match kind {
+        Kind::Entity => 5,
+        Kind::Relation => pairs::VIEWS + 4,
+    }
+}
 
 /// A path that ends where the model is about to answer, or part of the way through its answer.
 #[derive(Clone)]
 pub struct Cue {
     pub(super) path: Vec<Token>,
     pub key: u64,
-    /// The places in the path whose states say most about the candidate.
-    pub(super) telling: [usize; GLANCES],
+    /// The places in the path whose states say most about the candidate. Each view is the mean of some.
+    pub(super) telling: Vec<Vec<usize>>,
 }
 
 impl Cue {
     pub(super) fn new(path: Vec<Token>) -> Self {
-        Self { key: xxh3_64(bytemuck::cast_slice(&path)), path, telling: [0; GLANCES] }
+        Self { key: xxh3_64(bytemuck::cast_slice(&path)), path, telling: Vec::new() }
     }
 
     /// Two mentions with the same words have the same cue, but not the same glance.
     pub(super) fn glance_key(&self) -> u64 {
-        self.telling.iter().fold(!self.key, |key, &place| Self::key_after(key, place as Token))
+        self.telling.iter().fold(!self.key, |key, view| xxh3_64_with_seed(bytemuck::cast_slice(view), key))
     }
 
     pub(super) fn key_after(key: u64, token: Token) -> u64 {
@@ -77,7 +91,7 @@ impl Cue {
 
     pub(super) fn followed_by(&self, tokens: &[Token]) -> Self {
         let key = tokens.iter().fold(self.key, |key, &token| Self::key_after(key, token));
-        Self { path: [&self.path, tokens].concat(), key, ..*self }
+        Self { path: [&self.path, tokens].concat(), key, telling: Vec::new() }
     }
 }
 
@@ -92,14 +106,23 @@ impl Reader {
             anyhow::Ok((first, path.len() - 1))
         };
         add("\"")?;
-        let ([first, last, next], (_, head_again)) = (passage.tokens(head), add(&passage.quote(head))?);
+        let (units, (_, head_again)) = (passage.cover(head), add(&passage.quote(head))?);
         let telling = match kind {
-            Kind::Entity => [first, last, next, head_again, add("\" - type:")?.0],
+            Kind::Entity => {
+                let (first, next) = (passage.first_token(units.start), passage.last_token(units.end));
+                let last = passage.last_token(units.end.saturating_sub(1));
+                [first, last, next, head_again, add("\" - type:")?.0].map(|place| vec![place]).into()
+            }
             Kind::Relation => {
                 add("\" ... \"")?;
                 let (_, tail_again) = add(&passage.quote(tail))?;
-                let (quote, colon) = add("\" - verb:")?;
-                [last.max(passage.tokens(tail)[1]), head_again, tail_again, quote, colon]
+                let (quote, colon) = add("\" - relation:")?;
+                let in_sentence = pairs::views(&units, &passage.cover(tail))
+                    .map(|view| view.map(|unit| passage.last_token(unit)).collect());
+                in_sentence
+                    .into_iter()
+                    .chain([head_again, tail_again, quote, colon].map(|at| vec![at]))
+                    .collect()
             }
         };
         Ok(Cue { telling, ..Cue::new(path) })

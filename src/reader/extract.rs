@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{Cue, Depth, Finder, Gate, Passage, Reader};
 use crate::data::{self, Kind, Record, Slicer};
-use crate::filter::{Ballot, Lifts, RuleId, RuleSet, Slate};
+use crate::filter::{Ballot, Contest, Lifts, RuleId, RuleSet, Slate};
 
 impl Reader {
     /// The cues of some of a slate's candidates.
@@ -83,13 +83,17 @@ impl Reader {
             &mut lifts,
         )?;
 
+        // A pair needs no cue if it would score too little even with the gate's full confidence.
+        slate.pairs.iter_mut().for_each(|pair| pair.confidence = 1.0);
         let ballot = Ballot::new(rules, &slate, texts.to_vec(), |rule| {
             Some(lifts.get(&rule.id).map_or(&[], |lifts| lifts))
         });
         let ballot = ballot.context("a rule was not scored")?;
         let spans = ballot.verdicts().spans;
-        let open =
-            (0..slate.pairs.len()).filter(|&pair| !ballot.open_labels(&slate.pairs[pair], &spans).is_empty());
+        let open = (0..slate.pairs.len()).filter(|&pair| {
+            let Contest { open, confidence, least } = ballot.contest(Kind::Relation, pair, &spans);
+            !open.is_empty() && confidence >= least
+        });
         self.score(gate, rules, passages, (Kind::Relation, open.collect()), &mut slate, &mut lifts)?;
 
         let ballot =

@@ -114,7 +114,7 @@ impl Finder {
         let is_tagger =
             |tagger: &Linear| tagger.fits(tagger::VIEWS * width, tagger.outputs().max(tagger::TAGS + 1));
         self.taggers.iter().all(is_tagger)
-            && self.pruner.iter().all(|pruner| pruner.fits(pairs::width(width), 1))
+            && self.pruner.iter().all(|pruner| pruner.fits(pairs::width(width), pairs::DIRECTIONS))
     }
 }
 

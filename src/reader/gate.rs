@@ -11,14 +11,15 @@ use half::slice::HalfFloatSliceExt;
 use serde::{Deserialize, Serialize};
 
 use super::Reader;
-use super::cue::{Cue, GLANCES};
+use super::cue::{self, Cue};
 use super::linear::{Examples, Linear, binary_loss, softmax, softmax_loss};
 use super::passage::normalise;
 use crate::data::Kind;
+use crate::engine::add_scaled;
 use crate::filter::{Judgement, Origin, Rule, RuleSet, UNLIKE, significant};
 
-const PRESENCE_PENALTY: f32 = 150.0;
-const RESEMBLANCE_PENALTY: f32 = 30.0;
+const PRESENCE_PENALTY: f32 = 800.0;
+const RESEMBLANCE_PENALTY: f32 = 60.0;
 /// The power of a label's relative likelihood that its rules' votes are multiplied by.
 const SHARPNESS: f32 = 1.5;
 /// The promise of a string that a person has listed, which no gate doubts.
@@ -78,8 +79,8 @@ fn rarity(count: u32) -> f32 {
 }
 
 impl Reader {
-    fn glance_width(&self) -> usize {
-        (GLANCES + 1) * self.model.state_width() / 2
+    fn glance_width(&self, kind: Kind) -> usize {
+        (cue::views(kind) + 1) * self.model.state_width() / 2
     }
 
     /// For each cue, the middle-layer states at its telling tokens, and its final state.
@@ -92,10 +93,15 @@ impl Reader {
             .collect();
         let paths: Vec<_> = new.iter().map(|(cue, _)| cue.path.as_slice()).collect();
         let (skip, width) = (self.preamble.len(), self.model.state_width());
-        for ((cue, outlook), states) in new.iter().zip(self.model.states(&paths, skip)?) {
-            let mut glance =
-                cue.telling.map(|token| &states[(token - skip) * width..][width / 2..width]).concat();
-            normalise(&mut glance, width / 2);
+        for ((cue, outlook), mut states) in new.iter().zip(self.model.states(&paths, skip)?) {
+            normalise(&mut states, width / 2);
+            let mut glance = vec![0.0; cue.telling.len() * width / 2];
+            for (mean, view) in glance.chunks_mut(width / 2).zip(&cue.telling) {
+                for token in view {
+                    let state = &states[(token - skip) * width..][width / 2..width];
+                    add_scaled(mean, (view.len() as f32).recip(), state);
+                }
+            }
             glance.extend(outlook.state());
             self.memo.insert_glance(cue.glance_key(), glance.into_iter().map(f16::from_f32).collect());
         }
@@ -108,7 +114,7 @@ impl Reader {
             return Ok(());
         }
         let glances = self.glances(&lessons.iter().map(|lesson| lesson.cue).collect::<Vec<_>>())?;
-        let width = self.glance_width() + 1;
+        let width = self.glance_width(kind) + 1;
 
         let offered: Vec<_> = lessons
             .iter()
@@ -155,7 +161,7 @@ impl Reader {
         cues: &[&Cue],
         promises: impl Iterator<Item = f32>,
     ) -> Result<Vec<Judgement>> {
-        let mut row = vec![0.0; self.glance_width() + 1];
+        let mut row = vec![0.0; self.glance_width(kind) + 1];
         let Some(Judge { presence, resemblance, labels }) = gate.0.get(&kind) else {
             return Ok(vec![Judgement::default(); cues.len()]);
         };

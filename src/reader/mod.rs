@@ -41,7 +41,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(mut model: Model, task: Kind, memo: Memo) -> Result<Self> {
-        let preamble = [model.start()?, model.encode(cue::preamble(task))?].concat();
+        let preamble = [model.start(), model.encode(cue::preamble(task))?].concat();
         model.hold(&preamble);
         Ok(Self { model, memo, preamble, spellings: HashMap::new() })
     }

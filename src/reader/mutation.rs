@@ -39,7 +39,7 @@ impl Reader {
     /// For each parent, narrower phrases if `origin` is `Refined`, and otherwise broader ones.
     pub fn mutate(&mut self, kind: Kind, origin: Origin, parents: &[Arc<str>]) -> Result<Vec<Vec<Arc<str>>>> {
         let (examples, question) = prompt(kind, origin);
-        let examples = [self.model.start()?, self.model.encode(examples)?].concat();
+        let examples = [self.model.start(), self.model.encode(examples)?].concat();
         self.model.hold(&examples);
         let cue = |parent| {
             Ok(Cue::new([examples.clone(), self.model.encode(&format!("{parent}{question}"))?].concat()))

@@ -30,16 +30,14 @@ impl Passage {
         Span { start: self.units[units.start].span.start, end: self.units[units.end - 1].span.end }
     }
 
-    /// The places in the path of a span's first token, its last, and the last of the unit after it.
-    pub(super) fn tokens(&self, span: Span) -> [usize; 3] {
-        let (units, last) = (self.cover(span), self.ends.len() - 1);
-        let start = self.path.len() - self.ends[last];
-        let end = |unit: usize| start + self.ends[unit.min(last)];
-        [
-            units.start.checked_sub(1).map_or(start, end),
-            end(units.end.saturating_sub(1)) - 1,
-            end(units.end) - 1,
-        ]
+    /// The place in the path of a unit's first token. The line break counts as the unit after the last.
+    pub(super) fn first_token(&self, unit: usize) -> usize {
+        let start = self.path.len() - self.ends[self.units.len()];
+        start + unit.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+
+    pub(super) fn last_token(&self, unit: usize) -> usize {
+        self.first_token(unit + 1) - 1
     }
 
     pub(super) fn quote(&self, span: Span) -> String {

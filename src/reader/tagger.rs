@@ -21,7 +21,7 @@ pub const MOST_TYPES: usize = 10;
 const TYPE_WEIGHT: f32 = 0.6;
 /// A unit is seen through its first token, its last token and the next unit's last.
 pub const VIEWS: usize = 3;
-const PENALTY: f32 = 120.0;
+const PENALTY: f32 = 220.0;
 
 /// A run of units, and the probability that it is a mention.
 pub type Find = (Range<usize>, f32);

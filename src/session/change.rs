@@ -46,7 +46,7 @@ pub enum Change {
     },
     Threshold {
         kind: Kind,
-        confidence: f32,
+        score: f32,
     },
     /// Lists a string as always or never a mention, or as neither.
     Mention {
@@ -240,17 +240,17 @@ impl State {
                 Arc::make_mut(&mut rules.vetoes).retain(|veto| !veto.bars(*from, text));
                 format!("allowed \"{text}\" for {} again", label(from)?.name)
             }
-            Change::Threshold { kind, confidence } => {
+            Change::Threshold { kind, score } => {
                 let finding = Arc::make_mut(&mut rules.finding);
-                let confidence = (confidence * 100.0).round() / 100.0;
+                let score = (score * 100.0).round() / 100.0;
                 *(if *kind == Kind::Entity {
                     &mut finding.threshold
                 } else {
                     &mut finding.relation_threshold
-                }) = confidence;
+                }) = score;
                 check_finding(finding)?;
                 format!(
-                    "set the least confidence of a {} to {confidence}",
+                    "set the least score of a {} to {score}",
                     if *kind == Kind::Entity { "mention" } else { "relation" }
                 )
             }

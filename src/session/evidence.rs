@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::outcome::{Effect, flips};
 use super::state::State;
 use crate::data::{Kind, Record, Span};
-use crate::filter::{Ballot, PairCandidate, Rule, RuleId, Slate, SpanCandidate, Verdicts};
+use crate::filter::{Ballot, Contest, PairCandidate, Rule, RuleId, Slate, SpanCandidate, Verdict};
 
 /// A dev candidate on which a rule cast the largest vote of the winning label.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +41,28 @@ impl Evidence {
     }
 }
 
+/// By what factor two scores differ.
+fn factor(a: f32, b: f32) -> f32 {
+    (a / b).max(b / a)
+}
+
+/// The rules without which a candidate would have other leaders, or a score off by about `slack` or more.
+fn swaying(ballot: &Ballot, contest: &Contest, candidate: usize, slack: f32) -> Vec<RuleId> {
+    const ROUNDING: f32 = 1.001;
+    let total = |label| ballot.total(label, candidate);
+    let (leaders, score) = ballot.leaders(contest, total);
+    let sways = |label: usize, vote: f32| {
+        let rest = (total(label) - ROUNDING * vote).max(0.0);
+        let (others, changed) =
+            ballot.leaders(contest, |other| if other == label { rest } else { total(other) });
+        others != leaders || ROUNDING * factor(changed, score) >= slack
+    };
+    // A label that could lose all its rules to no effect needs no closer look. Most are such.
+    let labels = contest.open.iter().filter(|&&label| sways(label, total(label)));
+    let votes = labels.flat_map(|&label| ballot.votes(label, candidate));
+    votes.filter(|(rule, vote)| sways(rule.label, *vote)).map(|(rule, _)| rule.id).collect()
+}
+
 impl State {
     /// The evidence for each rule. Nothing until dev has been scored.
     pub fn evidence(&self) -> Option<HashMap<RuleId, Evidence>> {
@@ -48,31 +70,43 @@ impl State {
         let ballot = self.ballot(rules)?;
         let verdicts = ballot.verdicts();
         let mut all: HashMap<_, _> = rules.rules.iter().map(|rule| (rule.id, Evidence::default())).collect();
-        // The passages in which a rule's absence might change a label. Only those are voted on again.
+        // The passages in which a rule's absence might change a prediction. Only those are voted on again.
         let mut contested: HashMap<RuleId, BTreeSet<usize>> = HashMap::new();
+        // For each mention, the factor by which its score may change before some pair could come or go.
+        let mut pair_slack = vec![f32::INFINITY; slate.spans.len()];
 
-        for kind in [Kind::Entity, Kind::Relation] {
+        for kind in [Kind::Relation, Kind::Entity] {
             for candidate in 0..slate.count(kind) {
                 let (passage, ends) = slate.place(kind, candidate);
+                let contest = ballot.contest(kind, candidate, &verdicts.spans);
+                let (leaders, score) = ballot.leaders(&contest, |label| ballot.total(label, candidate));
+                let mut slack = factor(score, contest.least);
+                if kind == Kind::Entity {
+                    slack = slack.min(pair_slack[candidate]);
+                } else {
+                    // One rule may sway both of a pair's mentions.
+                    for span in [slate.pairs[candidate].head, slate.pairs[candidate].tail] {
+                        pair_slack[span] = pair_slack[span].min(slack.sqrt());
+                    }
+                }
+                for rule in swaying(&ballot, &contest, candidate, slack) {
+                    contested.entry(rule).or_default().insert(passage);
+                }
+
                 let gold = self.dev[passage].marks(kind).filter(|mark| mark.0 == ends);
                 let gold: Vec<_> = gold.map(|mark| mark.1.to_owned()).collect();
-                let open = self.open_labels(&ballot, &verdicts, slate, kind, candidate);
-                for (label, score) in self.winners(&ballot, &verdicts, &open, kind, candidate) {
-                    let own = &rules.labels[label];
-                    let votes = || ballot.votes(label, candidate);
-                    let Some((rule, _)) = votes().max_by(|a, b| a.1.total_cmp(&b.1)) else { continue };
+                let none = leaders.first().filter(|&&label| rules.labels[label].is_none());
+                let rejection = none.filter(|_| contest.confidence >= contest.least).and_then(|&none| {
+                    Some(Verdict {
+                        rule: ballot.loudest(none, candidate)?,
+                        score: ballot.share(none, candidate),
+                    })
+                });
+                for Verdict { rule, score } in verdicts.of(kind)[candidate].iter().chain(&rejection) {
+                    let own = &rules.labels[rule.label];
                     let is_right = if own.is_none() { gold.is_empty() } else { gold.contains(&own.name) };
-                    let case = Case { kind, passage, ends, gold: gold.clone(), is_right, score };
+                    let case = Case { kind, passage, ends, gold: gold.clone(), is_right, score: *score };
                     all.get_mut(&rule.id)?.cases.push(case);
-
-                    let rivals = open.iter().filter(|&&other| other != label);
-                    let rival = rivals.map(|&other| ballot.total(other, candidate)).fold(0.0, f32::max);
-                    // A label that shares candidates gains or loses its partner well before it loses itself.
-                    let rival = if own.with.is_empty() { rival } else { 4.0 * rival };
-                    let lead = 0.999 * ballot.total(label, candidate) - rival;
-                    for (rule, _) in votes().filter(|&(_, vote)| vote >= lead) {
-                        contested.entry(rule.id).or_default().insert(passage);
-                    }
                 }
             }
         }
@@ -89,48 +123,6 @@ impl State {
         }
         all.values_mut().for_each(|evidence| evidence.cases.sort_by(|a, b| b.score.total_cmp(&a.score)));
         Some(all)
-    }
-
-    /// The labels that compete for a candidate; none if it never comes to a vote.
-    fn open_labels(
-        &self,
-        ballot: &Ballot,
-        verdicts: &Verdicts,
-        slate: &Slate,
-        kind: Kind,
-        candidate: usize,
-    ) -> Vec<usize> {
-        let (rules, finding) = (&self.rules, &self.rules.finding);
-        if kind == Kind::Relation {
-            let pair = &slate.pairs[candidate];
-            let is_offered = pair.confidence >= finding.relation_threshold;
-            return if is_offered { ballot.open_labels(pair, &verdicts.spans) } else { Vec::new() };
-        }
-        let SpanCandidate { passage, span, confidence, .. } = slate.spans[candidate];
-        let listed = |list: &[String]| list.iter().any(|text| text == span.of(&self.dev[passage].text));
-        if confidence < finding.threshold || listed(&finding.never) {
-            return Vec::new();
-        }
-        let may_reject = !listed(&finding.always);
-        rules.labels_of(kind).filter(|&label| may_reject || !rules.labels[label].is_none()).collect()
-    }
-
-    /// The labels that a candidate was given, or `(none)` if that is what rejected it, with their scores.
-    fn winners(
-        &self,
-        ballot: &Ballot,
-        verdicts: &Verdicts,
-        open: &[usize],
-        kind: Kind,
-        candidate: usize,
-    ) -> Vec<(usize, f32)> {
-        let given = &verdicts.of(kind)[candidate];
-        let total = |label: usize| ballot.total(label, candidate);
-        let leader = open.iter().copied().max_by(|&a, &b| total(a).total_cmp(&total(b)));
-        match leader.filter(|&label| self.rules.labels[label].is_none() && total(label) > 0.0) {
-            Some(none) if given.is_empty() => vec![(none, ballot.share(none, candidate))],
-            _ => given.iter().map(|verdict| (verdict.rule.label, verdict.score)).collect(),
-        }
     }
 
     /// The predictions on some dev passages if one rule were gone.

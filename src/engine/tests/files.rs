@@ -150,7 +150,7 @@ fn a_gguf_file_brings_its_tokenizer_and_template() -> Result<()> {
     ] {
         converted.set("tokenizer.ggml.pre", Field::String(splitter.into()));
         let model = load(&converted.write()?, Precision::Fast)?;
-        assert_eq!((&*model.start()?, &*model.encode("11 a")?), (start, tokens), "{splitter}");
+        assert_eq!((&*model.start(), &*model.encode("11 a")?), (start, tokens), "{splitter}");
         assert_eq!((model.chat(&[Message::user("a")])?, model.end_tokens()), (vec![0, 4, 1], &[1][..]));
     }
 

@@ -91,7 +91,7 @@ fn prompt(model: &Model, question: &Question) -> Result<Vec<Token>> {
         Question::Fill { prompt: Prompt::Chat(messages), .. } => model.chat(messages),
         Question::Fill { prompt: Prompt::Plain(text), .. }
         | Question::Line(text)
-        | Question::Score { context: text, .. } => Ok([model.start()?, model.encode(text)?].concat()),
+        | Question::Score { context: text, .. } => Ok([model.start(), model.encode(text)?].concat()),
     }
 }
 

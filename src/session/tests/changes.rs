@@ -163,7 +163,7 @@ fn an_impossible_change_is_explained() {
         (Change::Add { label: 1, text: last.text.to_uppercase() }, "is already a rule of"),
         (Change::Add { label: 0, text: "x".repeat(121) }, "at most 120 characters"),
         (Change::Weigh { rule: last.id, weight: f32::NAN }, "between 0 and 1"),
-        (Change::Threshold { kind: Kind::Entity, confidence: 1.5 }, "lies between"),
+        (Change::Threshold { kind: Kind::Entity, score: 1.5 }, "lies between"),
         (correct(marked(9999, &name)), "must lie in its sentence"),
         (correct(Record { relations: dangling, ..marked(2, &name) }), "must join two mentions"),
         (correct(marked(2, "UNHEARD OF")), "is not a label"),

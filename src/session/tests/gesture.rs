@@ -71,7 +71,7 @@ impl Gesture {
                 let veto = first.get(&state.rules.vetoes);
                 Change::Unveto { label: veto.label, text: veto.text.clone() }
             }
-            8 => Change::Threshold { kind: *second.get(&[Kind::Entity, Kind::Relation]), confidence: amount },
+            8 => Change::Threshold { kind: *second.get(&[Kind::Entity, Kind::Relation]), score: amount },
             9 => {
                 let words: Vec<_> = record.text.split(' ').collect();
                 let is = [Some(true), Some(false), None][(amount * 2.5) as usize];

@@ -50,7 +50,7 @@ fn remake_the_samples_of_this_format() {
         Change::Weigh { rule: set[0].id, weight: 0.4 },
         Change::Veto { label: label("HERO"), text: hero[hero.len() - 1].text.to_string() },
         Change::Move { rule: talent[talent.len() - 1].id, label: label(NONE) },
-        Change::Threshold { kind: Kind::Entity, confidence: 0.31 },
+        Change::Threshold { kind: Kind::Entity, score: 0.31 },
         Change::Mention { text: "scene".to_owned(), is: Some(false) },
         Change::Correct { passage, record: Record { relations: Vec::new(), ..dev[passage].clone() } },
         Change::Example(example),

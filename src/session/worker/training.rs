@@ -1,6 +1,6 @@
 //! The training sentences, and what the model has said about them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -189,9 +189,16 @@ impl Training {
         let mut seen = HashSet::new();
         let texts = rules.of_kind(kind).map(|rule| &rule.text).chain(more);
         let texts: Vec<_> = texts.filter(|&text| seen.insert(text)).cloned().collect();
-        let Evidence { cues, gold, sentences, .. } = self.evidence(kind);
+        let Evidence { cues, gold, sentences, descriptions } = self.evidence(kind);
         let affinities = bench.reader.affinities(kind, &cues.iter().collect::<Vec<_>>(), &texts)?;
+        let mut answers: HashMap<_, Vec<_>> = HashMap::new();
+        for (candidate, descriptions) in descriptions.iter().enumerate() {
+            descriptions
+                .iter()
+                .for_each(|(text, _)| answers.entry(text.clone()).or_default().push(candidate));
+        }
         Ok(Observations {
+            answers,
             kind,
             gold: gold.clone(),
             sentences: sentences.clone(),

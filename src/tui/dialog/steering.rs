@@ -99,10 +99,9 @@ pub fn finding(state: &State, mention: Option<String>) -> Overlay {
     for (kind, noun, now) in
         thresholds.into_iter().filter(|entry| has_finder && entry.0 <= state.settings.task)
     {
-        let dial =
-            Dial::new(now, Finding::THRESHOLDS, move |confidence| Change::Threshold { kind, confidence });
+        let dial = Dial::new(now, Finding::THRESHOLDS, move |score| Change::Threshold { kind, score });
         let dialog =
-            Dialog::new(format!("Least confidence of a {noun}"), "Lower finds more, less precisely.", dial);
+            Dialog::new(format!("Least score of a {noun}"), "Lower finds more, less precisely.", dial);
         items.push(item(format!("{}; trades precision for recall", figures::share(now)), dialog));
     }
     for (is, word) in [(true, "Always"), (false, "Never")].into_iter().filter(|entry| has_finder || !entry.0)

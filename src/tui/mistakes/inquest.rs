@@ -7,7 +7,7 @@ use ratatui::text::Line;
 
 use super::Mistakes;
 use crate::data::{Kind, MistakeClass};
-use crate::filter::{Rule, RuleSet};
+use crate::filter::{Contest, Rule, RuleSet};
 use crate::reader::Description;
 use crate::session::Answer;
 use crate::tui::board::{Analysis, Desk, Slip};
@@ -44,21 +44,15 @@ impl Inquest {
         else {
             return excused("The finder did not offer it, so no rule voted.", kind == Kind::Entity);
         };
-        let (open, confidence, least) = match kind {
-            Kind::Entity => {
-                (rules.labels_of(kind).collect(), slate.spans[candidate].confidence, rules.finding.threshold)
-            }
-            Kind::Relation => {
-                let pair = &slate.pairs[candidate];
-                (
-                    ballot.open_labels(pair, &outcome.verdicts.spans),
-                    pair.confidence,
-                    rules.finding.relation_threshold,
-                )
-            }
-        };
+        let contest = ballot.contest(kind, candidate, &outcome.verdicts.spans);
+        let Contest { ref open, confidence, least } = contest;
         if open.is_empty() {
-            return excused("Its mentions were not both found with labels that a relation joins.", false);
+            return match kind {
+                Kind::Entity => excused("It is listed as never a mention.", true),
+                Kind::Relation => {
+                    excused("Its mentions were not both found with labels that a relation joins.", false)
+                }
+            };
         }
         let whole =
             open.iter().map(|&label| ballot.total(label, candidate)).sum::<f32>().max(f32::MIN_POSITIVE);
@@ -66,13 +60,15 @@ impl Inquest {
         let mut votes: Vec<_> = votes.map(|(rule, vote)| (rule.clone(), vote / whole)).collect();
         votes.sort_by(|a, b| b.1.total_cmp(&a.1));
         votes.truncate(VOTERS);
-        let is_never = rules.finding.never.iter().any(|text| text == ends[0].of(&state.dev[passage].text));
-        let [given, needed] = [confidence, least].map(figures::share);
+        let (_, score) = ballot.leaders(&contest, |label| ballot.total(label, candidate));
+        let [confident, scored, needed] = [confidence, score, least].map(figures::share);
         let excuse = match slip.mistake.class {
             _ if confidence < least => {
-                Some(format!("The finder's confidence is {given}, and {needed} is needed."))
+                Some(format!("The finder's confidence is {confident}, and {needed} is needed."))
             }
-            MistakeClass::Missed if is_never => Some("It is listed as never a mention.".to_owned()),
+            _ if score < least => {
+                Some(format!("The vote is split: it scores {scored}, and {needed} is needed."))
+            }
             MistakeClass::Boundary => Some("The finder chose its ends.".to_owned()),
             _ => None,
         };
