@@ -19,7 +19,7 @@ use crate::engine::add_scaled;
 use crate::filter::{Judgement, Origin, Rule, RuleSet, UNLIKE, significant};
 
 const PRESENCE_PENALTY: f32 = 800.0;
-const RESEMBLANCE_PENALTY: f32 = 60.0;
+const RESEMBLANCE_PENALTY: f32 = 40.0;
 /// The power of a label's relative likelihood that its rules' votes are multiplied by.
 const SHARPNESS: f32 = 1.5;
 /// The promise of a string that a person has listed, which no gate doubts.

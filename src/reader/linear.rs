@@ -57,6 +57,11 @@ pub fn binary_loss(score: &mut f32, offset: f32, truth: bool) -> f32 {
     loss
 }
 
+/// A penalty that suits a few hundred sentences would flatten what a few dozen have to say.
+pub fn penalty(rows: &[usize], per_row: f32) -> f32 {
+    (rows.iter().sum::<usize>() as f32 * per_row).clamp(20.0, 230.0)
+}
+
 impl Linear {
     pub fn outputs(&self) -> usize {
         self.0.len()

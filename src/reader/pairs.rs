@@ -4,7 +4,7 @@
 use std::iter::StepBy;
 use std::ops::Range;
 
-use super::linear::{Examples, Linear, binary_loss};
+use super::linear::{Examples, Linear, binary_loss, penalty};
 use super::passage::States;
 use super::tagger::Find;
 use crate::engine::add_scaled;
@@ -15,7 +15,7 @@ const LAYOUT: usize = 2 * STEPS;
 pub const VIEWS: usize = 5;
 /// The pruner looks at two mentions once, and scores the earlier as the head, then the later.
 pub const DIRECTIONS: usize = 2;
-const PENALTY: f32 = 250.0;
+const PENALTY_PER_PAIR: f32 = 0.12;
 const LEAST_PROMISE: f32 = 0.05;
 
 /// Indices of a head and a tail, and the pruner's log odds that they are related.
@@ -97,10 +97,11 @@ pub fn fit(
     related: impl Fn(usize, (usize, usize)) -> bool + Sync,
 ) -> (Linear, Vec<Vec<Pair>>) {
     let pairs: Vec<Vec<_>> = mentions.iter().map(|finds| neighbours(finds).collect()).collect();
+    let rows: Vec<_> = pairs.iter().map(Vec::len).collect();
     let examples = Examples {
         width: width(states.first().map_or(0, |states| states.width)),
         outputs: DIRECTIONS,
-        rows: &pairs.iter().map(Vec::len).collect::<Vec<_>>(),
+        rows: &rows,
         features: &|passage, row, out| {
             features(&states[passage], &mentions[passage], pairs[passage][row], out)
         },
@@ -109,7 +110,7 @@ pub fn fit(
             let scored = scores.iter_mut().flatten().zip(pairs);
             scored.map(|(score, pair)| binary_loss(score, 0.0, related(passage, pair))).sum()
         },
-        penalty: PENALTY,
+        penalty: penalty(&rows, PENALTY_PER_PAIR),
         trusted: LAYOUT,
     };
     let shortlists = mentions.iter().zip(examples.held_out()).map(|(finds, scores)| shortlist(finds, scores));

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::linear::{Examples, Linear};
+use super::linear::{Examples, Linear, penalty};
 use super::passage::States;
 use crate::filter::Finding;
 
@@ -21,7 +21,7 @@ pub const MOST_TYPES: usize = 10;
 const TYPE_WEIGHT: f32 = 0.6;
 /// A unit is seen through its first token, its last token and the next unit's last.
 pub const VIEWS: usize = 3;
-const PENALTY: f32 = 220.0;
+const PENALTY_PER_UNIT: f32 = 0.04;
 
 /// A run of units, and the probability that it is a mention.
 pub type Find = (Range<usize>, f32);
@@ -40,13 +40,14 @@ fn features(states: &States, unit: usize, out: &mut [f32]) {
 /// has not been fitted to that passage.
 pub fn fit(states: &[States], mentions: &[Vec<Mention>]) -> (Linear, Vec<Vec<Find>>) {
     let types = mentions.iter().flatten().map(|mention| mention.1 + 1).max().unwrap_or(1);
+    let rows: Vec<_> = states.iter().map(States::units).collect();
     let examples = Examples {
         width: VIEWS * states.first().map_or(0, |states| states.width),
         outputs: TAGS + types,
-        rows: &states.iter().map(States::units).collect::<Vec<_>>(),
+        rows: &rows,
         features: &|passage, unit, out| features(&states[passage], unit, out),
         loss: &|passage, scores| loss(scores, &mentions[passage]),
-        penalty: PENALTY,
+        penalty: penalty(&rows, PENALTY_PER_UNIT),
         trusted: 0,
     };
     (examples.fit(), examples.held_out().iter().map(|scores| Lattice::new(scores).finds()).collect())
