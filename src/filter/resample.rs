@@ -80,7 +80,7 @@ pub fn resample(
         .collect();
     // Of two rules that read alike, the one that the model says less often is in the way.
     let is_echo = |rule: &Rule| {
-        let outdoes = |other: &Rule| (other.mean, other.id) > (rule.mean, rule.id) || other.pinned;
+        let outdoes = |other: &Rule| (other.mean, other.id) > (rule.mean, rule.id);
         rules.of(rule.label).iter().any(|other| outdoes(other) && wording::are_alike(&other.text, &rule.text))
     };
     let is_stray = |rule: &Rule| is_echo(rule) || (rule.origin != Origin::Name && !at_home(rule));

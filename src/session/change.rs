@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::patch::Patch;
 use super::rules_file;
-use super::state::{Moment, Phase, State, linked};
+use super::soundness::linked;
+use super::state::{Moment, Phase, State};
 use crate::data::{Kind, Record};
 use crate::filter::{Finding, NONE, Origin, Rule, RuleId, RuleSet, Veto, wording};
 

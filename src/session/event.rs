@@ -140,3 +140,20 @@ pub struct Entry {
     pub dev: Option<Standing>,
     pub event: Event,
 }
+
+impl Event {
+    pub(super) fn may_change_predictions(&self) -> bool {
+        use Event::*;
+        matches!(
+            self,
+            Found { .. }
+                | Gated { .. }
+                | Predicted(_)
+                | Weighed { .. }
+                | Resampled
+                | Changed { .. }
+                | Undone
+                | Redone
+        )
+    }
+}

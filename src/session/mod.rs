@@ -15,6 +15,7 @@ mod predictions;
 mod reading;
 pub mod rules_file;
 mod setup;
+mod soundness;
 mod state;
 mod variant;
 mod worker;

@@ -6,6 +6,7 @@ mod data;
 mod docs;
 mod download;
 mod durability;
+mod eval;
 mod export;
 mod help;
 mod llama_server;

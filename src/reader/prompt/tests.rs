@@ -283,7 +283,7 @@ fn an_observation_runs_ten_times_fewer_tokens_than_its_trials_alone_for_the_same
 fn a_local_score_is_the_sum_of_the_next_token_log_probabilities() {
     let folder = tempfile::tempdir().unwrap();
     let mut model = load(&RandomModel::tiny().write(folder.path()).unwrap());
-    let (mut path, mut total) = ([model.start().unwrap(), model.encode("Category:").unwrap()].concat(), 0.0);
+    let (mut path, mut total) = ([model.start(), model.encode("Category:").unwrap()].concat(), 0.0);
     for token in model.encode(" ox").unwrap() {
         total += model.outlooks(&[&path]).unwrap()[0].log_probability(&model.direction(token).unwrap());
         path.push(token);
