@@ -105,7 +105,8 @@ pub fn resample(
             let is_covered = |p: &Particle| {
                 ours().map(|(_, ours)| &ours.rule).any(|ours| {
                     p.rule.text.starts_with(&format!("{} ", ours.text))
-                        || (seen.mean(ours) >= p.rule.mean && wording::are_alike(&p.rule.text, &ours.text))
+                        || ((ours.id >= first_new || seen.mean(ours) >= p.rule.mean)
+                            && wording::are_alike(&p.rule.text, &ours.text))
                 })
             };
             let rivals = waiting.iter().enumerate().filter(|(_, p)| p.rule.label == label && !is_covered(p));
@@ -126,6 +127,12 @@ pub fn resample(
                 _ => continue,
             };
 
+            // A challenger is the commoner of two rules that read alike, so it takes the other's place.
+            let is_twin = |p: &Particle| {
+                !p.rule.pinned
+                    && enters.is_some_and(|at| wording::are_alike(&waiting[at].rule.text, &p.rule.text))
+            };
+            let leaves = ours().find(|(_, p)| is_twin(p)).map(|(at, _)| at).or(leaves);
             let lost = leaves.map_or(0.0, |at| worth(&cloud.particles[at]));
             let gain = enters.and(best).map_or(0.0, |(_, gain)| gain) - lost;
             let leaves = leaves.map(|at| cloud.particles.remove(at).rule.id);

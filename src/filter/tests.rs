@@ -96,6 +96,8 @@ fn of_two_rules_that_read_alike_the_commoner_stays() {
     let after = resampled(&both, &seen, &[]);
     assert_eq!(texts(&after, TEAM), ["club"]);
     assert_eq!(texts(&resampled(&after, &seen, &[(TEAM, "type of club")]), TEAM), ["club"]);
+    let rarer = measured(rule_set(&[(PLACE, "city"), (TEAM, "type of club")]));
+    assert_eq!(texts(&resampled(&rarer, &seen, &[(TEAM, "club")]), TEAM), ["club"]);
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn a_change_is_previewed_by_the_model_and_its_predictions_follow_it() {
     let (before, label) = (state.standing, state.rules.label(Kind::Entity, "TALENT").unwrap());
     let change = Change::Add { label, text: MAGNET.to_owned() };
     assert!(state.ballot(&state.rules).is_none() && state.preview(&change).unwrap().is_none());
-    assert!(state.plan(&Change::Threshold { kind: Kind::Entity, confidence: 0.7 }).is_err());
+    assert!(state.plan(&Change::Threshold { kind: Kind::Entity, score: 0.7 }).is_err());
 
     let answer = obey(&mut state, Some(Command::Ask(Query::Preview(change.clone()))));
     let Some(Answer::Preview(Some(preview))) = answer else { panic!("{answer:?}") };

@@ -133,7 +133,7 @@ fn a_rule_that_rejects_has_the_rejected_candidates_as_its_cases() {
     let mut state = RUN.state.clone();
     let (before, none) = (state.evidence().unwrap(), state.rules.label(Kind::Entity, NONE).unwrap());
     let spare = state.rules.of_kind(Kind::Entity).filter(|rule| state.rules.of(rule.label).len() > 1);
-    let rule = spare.max_by_key(|rule| before[&rule.id].fixes).unwrap().id;
+    let rule = spare.max_by_key(|rule| before[&rule.id].right()).unwrap().id;
     pretend(&mut state, &Change::Move { rule, label: none }).unwrap();
     let after = &state.evidence().unwrap()[&rule];
     assert!(after.wrong() > 0 && after.breaks > 0, "{after:?}");

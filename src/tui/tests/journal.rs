@@ -74,7 +74,7 @@ impl Journal {
         journal.score(&[first, names.clone()].concat());
         let judgements = [spans.len(), pairs.len()].map(|count| {
             Vec::from_iter(
-                (0..count).map(|at| json!({"confidence": 0.35 + 0.65 * chance(at).sqrt(), "resembles": []})),
+                (0..count).map(|at| json!({"confidence": 0.3 + 0.7 * chance(at).powf(0.2), "resembles": []})),
             )
         });
         journal.push(Event::Named { rules: names });
@@ -109,7 +109,7 @@ impl Journal {
             let lift = |candidate| {
                 let (passage, ends) = slate.place(own.kind, candidate);
                 let is_own = dev[passage].marks(own.kind).any(|mark| mark == (ends, &own.name));
-                chance((&rule.text, candidate)).powi(5) * if is_own { fit } else { 1.0 }
+                (chance((&rule.text, candidate)).powi(5) * if is_own { fit } else { 1.0 }).powi(3)
             };
             (phrase, (0..slate.count(own.kind)).map(lift).collect())
         };
