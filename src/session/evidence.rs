@@ -49,6 +49,9 @@ fn factor(a: f32, b: f32) -> f32 {
 /// The rules without which a candidate would have other leaders, or a score off by about `slack` or more.
 fn swaying(ballot: &Ballot, contest: &Contest, candidate: usize, slack: f32) -> Vec<RuleId> {
     const ROUNDING: f32 = 1.001;
+    if contest.confidence < contest.least {
+        return Vec::new();
+    }
     let total = |label| ballot.total(label, candidate);
     let (leaders, score) = ballot.leaders(contest, total);
     let sways = |label: usize, vote: f32| {

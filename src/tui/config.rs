@@ -34,7 +34,10 @@ struct File {
 pub(super) fn parse_yaml<T: DeserializeOwned>(name: &str, yaml: &str) -> Result<T> {
     serde_saphyr::from_str(yaml).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
-        anyhow!("{name}, line {line}: {}", error.without_snippet())
+        anyhow!(
+            "{name}, line {line}: {}",
+            error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter)
+        )
     })
 }
 

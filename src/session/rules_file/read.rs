@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::{Location, Spanned, UserMessageFormatter};
 
 use super::{File, Section, Title, Version, Written};
 use crate::data::{self, Kind};
@@ -52,7 +52,8 @@ fn read(
         // Quoted with escapes, which show a tab or a no-break space for what it is.
         let line = yaml.lines().nth((place.line() as usize).saturating_sub(1)).unwrap_or_default();
         let start: String = line.chars().take(80).collect();
-        anyhow!("{}: {}, in {start:?}", at(name, &place), error.without_snippet())
+        let cause = error.without_snippet().render_with_formatter(&UserMessageFormatter);
+        anyhow!("{}: {cause}, in {start:?}", at(name, &place))
     };
     let version: Version = serde_saphyr::from_str(yaml).map_err(yaml_error)?;
     if let Some(Spanned { value, referenced, .. }) = version.format {
