@@ -19,7 +19,7 @@ from typing import Any
 
 Json = dict[str, Any]
 TEST_SENTENCES = 500
-BANDS = [(0.35, 0.6), (0.6, 0.85), (0.85, 0.95), (0.95, 1.01)]
+BANDS = [(0.3, 0.6), (0.6, 0.85), (0.85, 0.95), (0.95, 1.01)]
 UNRELATED = """pebble whisper ladder candle thunder pillow velvet spoon puzzle shadow mirror anchor blanket
 feather needle ribbon bucket carpet marble hammer curtain button envelope basket lantern saddle whistle barrel
 sponge chimney pencil wagon balloon cushion drawer fence glove hook jar kite"""

@@ -165,7 +165,7 @@ impl Finding {
 
 impl Default for Finding {
     fn default() -> Self {
-        Self { threshold: 0.35, relation_threshold: 0.18, always: Vec::new(), never: Vec::new() }
+        Self { threshold: 0.32, relation_threshold: 0.18, always: Vec::new(), never: Vec::new() }
     }
 }
 

@@ -21,10 +21,11 @@ pub fn has_settled(since_read: &[Standing]) -> bool {
     }
 }
 
-/// The iteration with the best dev F1, among those no less likely than the last. F1 alone, on a
-/// few hundred sentences, would often pick an early and lucky one.
-pub fn best_iteration(iterations: &[Standing]) -> Option<usize> {
+/// The iteration with the best dev F1, among those from `first` on that are no less likely than the
+/// last. F1 alone, on a few hundred sentences, would often pick an early and lucky one.
+pub fn best_iteration(iterations: &[Standing], first: usize) -> Option<usize> {
     let last = iterations.last()?;
-    let contenders = iterations.iter().enumerate().filter(|(_, standing)| standing.loss <= last.loss);
+    let contenders =
+        iterations.iter().enumerate().skip(first).filter(|(_, standing)| standing.loss <= last.loss);
     contenders.max_by(|a, b| a.1.f1.total_cmp(&b.1.f1)).map(|(index, _)| index)
 }

@@ -221,7 +221,8 @@ fn a_pair_takes_only_relations_that_join_its_labels_and_may_take_two() {
 #[test]
 fn a_lucky_early_iteration_is_not_the_best() {
     let standing = |(f1, loss)| Standing { f1, interval: 0.0, loss };
-    assert_eq!(best_iteration(&[(90.0, 0.5), (86.0, 0.29), (85.0, 0.3)].map(standing)), Some(1));
+    assert_eq!(best_iteration(&[(90.0, 0.5), (86.0, 0.29), (85.0, 0.3)].map(standing), 0), Some(1));
+    assert_eq!(best_iteration(&[(90.0, 0.1), (84.0, 0.3), (85.0, 0.3)].map(standing), 1), Some(2));
     assert!(has_settled(&[(85.0, 0.3), (85.0, 0.299)].map(standing)));
     assert!(!has_settled(&[(85.0, 0.3), (85.0, 0.25)].map(standing)));
 }

@@ -16,7 +16,7 @@ use super::linear::{Examples, Linear, binary_loss, softmax, softmax_loss};
 use super::passage::normalise;
 use crate::data::Kind;
 use crate::engine::add_scaled;
-use crate::filter::{Judgement, Origin, Rule, RuleSet, UNLIKE, significant};
+use crate::filter::{Judgement, NONE, Origin, Rule, RuleSet, UNLIKE, significant};
 
 const PRESENCE_PENALTY: f32 = 800.0;
 const RESEMBLANCE_PENALTY: f32 = 40.0;
@@ -58,9 +58,9 @@ impl Gate {
     pub fn wordless(&self, rules: &RuleSet) -> RuleSet {
         let mut wordless = RuleSet { rules: Vec::new(), ..rules.clone() };
         for (&kind, judge) in &self.0 {
-            for (name, count) in &judge.labels {
+            for ((name, _), rarity) in judge.labels.iter().zip(judge.rarities()) {
                 let Some(label) = rules.label(kind, name) else { continue };
-                let (like, strength) = (Some(name.clone()), rarity(*count).powf(-SHARPNESS));
+                let (like, strength) = (Some(name.clone()), rarity.powf(-SHARPNESS));
                 wordless.put(Rule {
                     mean: 1.0,
                     like,
@@ -73,9 +73,19 @@ impl Gate {
     }
 }
 
-/// Resemblance leaves out how common a label is, which the rules' weights already say.
-fn rarity(count: u32) -> f32 {
-    (count as f32 + 5.0).recip()
+impl Judge {
+    /// What each label's likelihood is multiplied by. That leaves out how common a label is, which the
+    /// rules' weights already say. It also undoes much of what they say, since a label that is rare in a
+    /// small sample is often less rare in new text. `(none)` gets no such help.
+    fn rarities(&self) -> Vec<f32> {
+        const EVENING: f32 = 0.6;
+        let size = |count: u32| count as f32 + 5.0;
+        let largest = size(self.labels.iter().map(|label| label.1).max().unwrap_or(0));
+        let rarity = |(name, count): &(Arc<str>, u32)| {
+            (largest / size(*count)).powf(if **name == *NONE { 1.0 } else { 1.0 + EVENING })
+        };
+        self.labels.iter().map(rarity).collect()
+    }
 }
 
 impl Reader {
@@ -162,13 +172,14 @@ impl Reader {
         promises: impl Iterator<Item = f32>,
     ) -> Result<Vec<Judgement>> {
         let mut row = vec![0.0; self.glance_width(kind) + 1];
-        let Some(Judge { presence, resemblance, labels }) = gate.0.get(&kind) else {
+        let Some(judge @ Judge { presence, resemblance, labels }) = gate.0.get(&kind) else {
             return Ok(vec![Judgement::default(); cues.len()]);
         };
         ensure!(
             presence.fits(row.len(), 1) && resemblance.fits(row.len(), labels.len()),
             "the finder does not fit this model"
         );
+        let rarities = judge.rarities();
         let judge = |(glance, promise): (&Arc<[f16]>, f32)| {
             features(glance, promise, &mut row);
             let confidence = 1.0 / (1.0 + (-promise - presence.scores(&row)[0]).exp());
@@ -177,10 +188,7 @@ impl Reader {
                 if promise >= CERTAIN { 1.0 } else { (confidence * 1e3).round().min(999.0) / 1e3 };
             let mut likelihoods = resemblance.scores(&row);
             softmax(&mut likelihoods);
-            likelihoods
-                .iter_mut()
-                .zip(labels)
-                .for_each(|(likelihood, (_, count))| *likelihood *= rarity(*count));
+            likelihoods.iter_mut().zip(&rarities).for_each(|(likelihood, rarity)| *likelihood *= rarity);
             let best = likelihoods.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
             let factors = likelihoods.iter().map(|likelihood| (likelihood / best).powf(SHARPNESS));
             let alike = labels.iter().zip(factors).filter(|&(_, factor)| factor > UNLIKE);

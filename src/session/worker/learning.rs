@@ -134,8 +134,10 @@ impl Worker {
             Some((at, state.outcome_of(&point.rules)?.standing))
         };
         let (points, standings): (Vec<_>, Vec<_>) = state.iterations().filter_map(judged).unzip();
-        if let Some(best) =
-            filter::best_iteration(&standings).filter(|_| state.undo.is_empty() && state.redo.is_empty())
+        // Rules from the first few batches can win on dev only by luck. The paper takes any iteration.
+        let first = if self.is_prompted() { 0 } else { standings.len() / 2 };
+        if let Some(best) = filter::best_iteration(&standings, first)
+            .filter(|_| state.undo.is_empty() && state.redo.is_empty())
         {
             let change = Change::Restore { point: points[best] };
             if state.plan(&change).is_ok() {
