@@ -103,9 +103,9 @@ fn of_two_rules_that_read_alike_the_commoner_stays() {
 #[test]
 fn fillers_and_names_are_no_rules() {
     for text in ["noun", "type of thing", "was", "Cuban leader", "Manchester United", "(1)"] {
-        assert!(!wording::is_general(text), "{text}");
+        assert!(!wording::is_telling(text), "{text}");
     }
-    assert!(["US state", "part of", "type of cell"].into_iter().all(wording::is_general));
+    assert!(["US state", "part of", "type of cell"].into_iter().all(wording::is_telling));
     for (a, b) in [("organization", "organisation"), ("lived in", "lives"), ("cell type", "type of cell")] {
         assert!(wording::are_alike(a, b), "{a}");
     }

@@ -66,16 +66,22 @@ pub fn are_alike(a: &str, b: &str) -> bool {
     gist(a) == gist(b)
 }
 
-/// Whether a phrase from the model reads as a kind of thing. "Manchester United", "Cuban leader",
-/// "noun" and "(1)" do not.
+fn is_name(word: &str) -> bool {
+    word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase)
+}
+
+/// Whether a phrase from the model reads as a kind of thing. "Manchester United" and "(1)" do not.
 pub fn is_general(text: &str) -> bool {
-    let is_name = |word: &str| word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase);
     text.chars().all(|c| c.is_alphabetic() || " -'".contains(c))
-        && !text.split(' ').any(is_name)
+        && !text.rsplit(' ').next().is_some_and(is_name)
         && text.len() > 2
         && text.starts_with(char::is_alphabetic)
         && text.ends_with(char::is_alphabetic)
-        && !gist(text).is_empty()
+}
+
+/// Whether an answer to a cue is worth a vote: general, and neither "Cuban leader" nor "noun".
+pub fn is_telling(text: &str) -> bool {
+    is_general(text) && !text.split(' ').any(is_name) && !gist(text).is_empty()
 }
 
 /// A label's name as words: `OrgBased_In` is `org based in`, `/people/person/place_lived` is `place lived`.

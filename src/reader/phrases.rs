@@ -85,7 +85,7 @@ impl Reader {
             for ((cue, tokens, so_far), outlook) in std::mem::take(&mut front).into_iter().zip(outlooks) {
                 let (text, whole) =
                     (self.model.decode(&tokens)?, so_far * outlook.log_probability(&end).exp());
-                if whole >= FOLLOWED / 4.0 && wording::is_general(text.trim()) {
+                if whole >= FOLLOWED / 4.0 && wording::is_telling(text.trim()) {
                     found[cue].push((Arc::from(text.trim()), whole));
                 }
                 for &(token, probability) in outlook.likely().iter().filter(|_| tokens.len() < LONGEST_ANSWER)
