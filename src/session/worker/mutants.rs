@@ -15,9 +15,14 @@ const FITTED_PER_LABEL: usize = 16;
 /// Parents mutated between two looks at the commands.
 const LITTER: usize = 32;
 
+/// A label's name as a rule. No two rules may read the same, so labels whose paths end alike keep their paths.
 pub fn name_rule(rules: &RuleSet, label: usize) -> Option<Rule> {
-    let own = &rules.labels[label];
-    (!own.is_none()).then(|| Rule::new(label as u32, label, &wording::of_label(&own.name), Origin::Name))
+    let (own, key) =
+        (&rules.labels[label], |at: usize| wording::key(&wording::of_label(&rules.labels[at].name)));
+    let is_shared = own.name.contains('/')
+        && rules.labels_of(own.kind).any(|other| other != label && key(other) == key(label));
+    let text = wording::of_label(&if is_shared { own.name.replace('/', " ") } else { own.name.clone() });
+    (!own.is_none()).then(|| Rule::new(label as u32, label, &text, Origin::Name))
 }
 
 /// The model's phrases for a label's candidates, by their total probability. `need` says how much
@@ -143,4 +148,19 @@ pub fn suggestions(
         rules.twin(kind, text).is_none() && !rules.is_vetoed(label, text) && seen.insert(wording::key(text))
     };
     Ok(all.filter(is_new).take(8).cloned().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::filter::Label;
+
+    #[test]
+    fn labels_whose_paths_end_alike_get_different_name_rules() {
+        let labels = ["/country/capital", "/us_state/capital", "/person/religion"];
+        let labels = Arc::new(labels.map(|name| Label::new(name, Kind::Relation)).to_vec());
+        let rules = RuleSet { labels, ..RuleSet::default() };
+        let names = [0, 1, 2].map(|label| name_rule(&rules, label).unwrap().text.to_string());
+        assert_eq!(names, ["country capital", "us state capital", "religion"]);
+    }
 }
